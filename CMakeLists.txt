@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(keelson VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KEELSON_DEVELOP "Build the tests, benchmarks and examples, with warnings as errors"
+       ${PROJECT_IS_TOP_LEVEL})
+set(KEELSON_SANITIZE "" CACHE STRING "Sanitizers for every target, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Each layer may use only the ones before it.
+add_subdirectory(store)
+add_subdirectory(watch)
+add_subdirectory(api)
+add_subdirectory(controllers)
+add_subdirectory(tools)
+
+if(KEELSON_DEVELOP)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,1 @@
+keelson_subfolders()

@@ -1,0 +1,4 @@
+keelson_program(keelson . SOURCES main.cc
+  LINK keelson_tools_serve keelson_tools_etcd keelson_tools_client keelson_tools_process
+       keelson_tools_recovery keelson_store CLI11::CLI11 spdlog::spdlog)
+set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS KEELSON_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,28 @@
+// tools/cli/commands.h: how each group of commands joins the `keelson` binary.
+#pragma once
+#include <functional>
+
+#include "store/result.h"
+
+namespace CLI {
+class App;
+}
+
+namespace keelson::cli {
+
+// Runs a command whose flags have been parsed, and returns its exit code. An error is printed as
+// "keelson: MESSAGE", and exits with 1.
+using Action = std::function<Result<int>()>;
+
+// Makes `action` run when `command` is chosen.
+void on_run(CLI::App& command, Action action);
+
+void add_serve_commands(CLI::App& app);
+void add_client_commands(CLI::App& app);
+void add_process_commands(CLI::App& app);
+void add_recovery_commands(CLI::App& app);
+
+// `keelson etcd` reads etcd's flag syntax, so it gets its arguments unparsed.
+[[nodiscard]] Result<int> run_etcd(const std::vector<std::string>& arguments);
+
+}  // namespace keelson::cli

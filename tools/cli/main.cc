@@ -1,0 +1,68 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <span>
+
+#include "store/store.h"
+#include "tools/cli/commands.h"
+
+namespace keelson::cli {
+namespace {
+
+constexpr int usage_exit_code = 64;  // EX_USAGE, which leaves small codes to the commands.
+
+int report(const Result<int>& result) {
+  if (result) return *result;
+  fmt::print(stderr, "keelson: {}\n", result.error().message);
+  return 1;
+}
+
+void add_version_command(CLI::App& app) {
+  on_run(*app.add_subcommand("version", "Print the version and the on-disk format"), [] {
+    fmt::print("keelson {}\non-disk format {}\n", KEELSON_VERSION, format_version);
+    return 0;
+  });
+}
+
+int run(std::span<char*> words) {
+  const bool named_etcd = Path(words[0]).filename() == "etcd";
+  if (named_etcd || (words.size() > 1 && std::string_view(words[1]) == "etcd")) {
+    return report(run_etcd({words.begin() + (named_etcd ? 1 : 2), words.end()}));
+  }
+
+  CLI::App app("Keelson: a durable key-value store and control plane that can go back in time",
+               "keelson");
+  app.require_subcommand(0, 1);
+  add_serve_commands(app);
+  app.add_subcommand("etcd", "Run the store alone, as a drop-in for one etcd");
+  add_client_commands(app);
+  add_process_commands(app);
+  add_recovery_commands(app);
+  add_version_command(app);
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::RuntimeError& finished) {
+    return finished.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : usage_exit_code;
+  }
+  fmt::print(stderr, "{}", app.help());
+  return usage_exit_code;
+}
+
+}  // namespace
+
+void on_run(CLI::App& command, Action action) {
+  // CLI11 carries an exit code out of a callback only by throwing it.
+  command.callback([action = std::move(action)] { throw CLI::RuntimeError(report(action())); });
+}
+
+}  // namespace keelson::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like any full disk.
+  spdlog::set_default_logger(spdlog::stderr_color_mt("keelson"));
+  return keelson::cli::run({argv, static_cast<size_t>(argc)});
+}

@@ -1,0 +1,1 @@
+keelson_library(PRIVATE keelson_store CLI11::CLI11)
