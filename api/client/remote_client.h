@@ -1,0 +1,15 @@
+// api/client/remote_client.h: the resource Client of a server in another process.
+#pragma once
+
+#include <memory>
+
+#include "api/client/connection.h"
+#include "api/resource/client.h"
+
+namespace keelson::client {
+
+// A broken connection is `unavailable`: a commit is never sent twice, and a watch ends. Each watch
+// has a thread and a connection of its own. The destructor waits for the commits in flight.
+[[nodiscard]] std::unique_ptr<resource::Client> make_client(std::shared_ptr<Connection> connection);
+
+}  // namespace keelson::client
