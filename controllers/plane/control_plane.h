@@ -1,0 +1,48 @@
+// controllers/plane/control_plane.h: a whole control plane, in this process, on one directory.
+//
+//   auto plane = ControlPlane::open({.data_dir = "/var/lib/appliance", .controllers = {mine}});
+//
+// It holds the store, the resource API, the etcd protocol, backups, and the built-in controllers.
+#pragma once
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/recovery/recovery.h"
+#include "api/resource/client.h"
+#include "store/store.h"
+
+namespace keelson::controllers {
+class Reconciler;
+class Runtime;
+}  // namespace keelson::controllers
+
+namespace keelson {
+
+struct PlaneOptions {
+  Path data_dir;  // Made if it is missing, and kept at 0700.
+  // "HOST:PORT", always with TLS and credentials; port 0 picks one. Empty: only D/keelson.sock.
+  std::string listen;
+  std::vector<std::string> extra_names;  // More host names and addresses for the certificate.
+  Retention history = {.age = std::chrono::hours(24), .bytes = uint64_t{1} << 30};
+  ArchiveOptions archive;
+  bool processes = true;  // Serve the Process kind, and run what it declares.
+  std::vector<std::shared_ptr<controllers::Reconciler>> controllers;  // The embedder's own.
+};
+
+// Callable from any thread. Destroying it stops serving and closes the store; processes go on
+// running, and the next opening adopts them.
+class ControlPlane {
+ public:
+  // Returns once requests are being served.
+  [[nodiscard]] static Result<std::unique_ptr<ControlPlane>> open(PlaneOptions options);
+  virtual ~ControlPlane() = default;
+
+  [[nodiscard]] virtual std::string url() const = 0;     // "https://HOST:PORT", or empty.
+  [[nodiscard]] virtual resource::Client& client() = 0;  // In process, as an admin.
+  [[nodiscard]] virtual controllers::Runtime& runtime() = 0;
+  // For the embedder's own keys. Those under /keelson/ are not theirs to write.
+  [[nodiscard]] virtual Store& store() = 0;
+};
+
+}  // namespace keelson
