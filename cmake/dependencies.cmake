@@ -10,6 +10,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tl-expected CONFIG REQUIRED)
+find_package(wslay CONFIG REQUIRED)
 
 # Each of these becomes the target PkgConfig::NAME.
 foreach(name IN ITEMS libcrypt libfyaml libnghttp2 libxxhash re2 rocksdb)
