@@ -1,0 +1,58 @@
+#include "api/recovery/lines.h"
+
+#include <absl/strings/escaping.h>
+
+#include <boost/locale/utf.hpp>
+#include <nlohmann/json.hpp>
+
+#include "api/resource/keys.h"
+
+namespace keelson::recovery {
+namespace {
+
+constexpr std::string_view secret_mark = "/secrets/";
+static_assert(resource::keys::secrets.ends_with(secret_mark));
+
+bool is_utf8(std::string_view bytes) {
+  namespace utf = boost::locale::utf;
+  for (const auto* next = bytes.begin(); next != bytes.end();) {
+    const utf::code_point letter = utf::utf_traits<char>::decode(next, bytes.end());
+    if (letter == utf::illegal || letter == utf::incomplete) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void put_bytes(Line& line, const std::string& name, const std::string& bytes) {
+  if (is_utf8(bytes)) {
+    line[name] = bytes;
+  } else {
+    line[name + "_base64"] = absl::Base64Escape(bytes);
+  }
+}
+
+std::optional<std::string> get_bytes(const Line& line, const std::string& name) {
+  if (line.contains(name)) return line[name].get<std::string>();
+  std::string bytes;
+  if (line.contains(name + "_base64") &&
+      absl::Base64Unescape(line[name + "_base64"].get<std::string>(), &bytes)) {
+    return bytes;
+  }
+  return std::nullopt;
+}
+
+void put_value(Line& line, const std::string& name, std::string_view key, const std::string& value,
+               bool show_secrets) {
+  if (!show_secrets && key.find(secret_mark) != std::string_view::npos) {
+    line["hidden"] = true;
+  } else {
+    put_bytes(line, name, value);
+  }
+}
+
+std::string to_text(const Line& line) {
+  return line.dump(-1, ' ', false, Line::error_handler_t::replace);
+}
+
+}  // namespace keelson::recovery

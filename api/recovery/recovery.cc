@@ -1,0 +1,201 @@
+#include "api/recovery/recovery.h"
+
+#include <spdlog/spdlog.h>
+
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "api/net/pipe.h"
+#include "api/net/worker_pool.h"
+#include "api/recovery/answers.h"
+#include "api/recovery/lines.h"
+#include "store/backup/snapshot.h"
+
+namespace keelson {
+namespace {
+
+constexpr std::chrono::seconds unhealthy_lag{3};
+constexpr size_t recovery_threads = 4;
+constexpr size_t waiting_requests = 16;
+
+std::string metric(std::string_view name, std::string_view type, std::string_view help,
+                   double value) {
+  return fmt::format("# HELP keelson_{0} {1}\n# TYPE keelson_{0} {2}\nkeelson_{0} {3}\n", name,
+                     help, type, value);
+}
+
+class RecoveryService final : public Recovery {
+ public:
+  RecoveryService(Store& store, RecoveryOptions options, std::optional<Error> unfinished)
+      : store_(store), archive_(options.archive.directory), unfinished_(std::move(unfinished)) {
+    if (!archive_.empty()) archiver_ = start_archiver(store, std::move(options.archive));
+  }
+
+  ~RecoveryService() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+      for (const auto& open : pipes_) {
+        if (const auto pipe = open.lock()) break_off(*pipe);
+      }
+    }
+    workers_.stop();
+  }
+
+  RecoveryService(const RecoveryService&) = delete;
+  RecoveryService& operator=(const RecoveryService&) = delete;
+
+  void handle(net::ExchangePtr exchange) override {
+    if (!workers_.submit([this, exchange] { route(exchange); })) {
+      exchange->respond(net::text_response(503, "too many recovery requests; try again\n"));
+    }
+  }
+
+  [[nodiscard]] Result<> health() const override {
+    if (const std::lock_guard lock(mutex_); unfinished_) return fail(*unfinished_);
+    if (!archiver_) return {};
+    const ArchiveStatus status = archiver_->status();
+    if (status.failure) return fail(*status.failure);
+    if (status.lag < unhealthy_lag) return {};
+    return fail(Code::unavailable, "the archive in {} is {} seconds behind", archive_.string(),
+                std::chrono::duration_cast<std::chrono::seconds>(status.lag).count());
+  }
+
+  [[nodiscard]] std::string metrics() const override {
+    if (!archiver_) return "";
+    const ArchiveStatus status = archiver_->status();
+    return metric("archive_healthy", "gauge", "1 if the archive works and keeps up.",
+                  !status.failure && status.lag < unhealthy_lag ? 1 : 0) +
+           metric("archive_lag_seconds", "gauge", "Age of the oldest commit not yet archived.",
+                  std::chrono::duration<double>(status.lag).count()) +
+           metric("archive_revision", "gauge", "The latest revision that can be restored.",
+                  static_cast<double>(status.revision.value)) +
+           metric("archive_size_bytes", "gauge", "Size of the archive's logs and snapshots.",
+                  static_cast<double>(status.bytes)) +
+           metric("archive_snapshots", "gauge", "Snapshots in the archive.",
+                  static_cast<double>(status.snapshots)) +
+           metric("archive_failures_total", "counter", "Times that the archive has begun to fail.",
+                  static_cast<double>(status.failures));
+  }
+
+ private:
+  static void break_off(net::Pipe& pipe) {
+    pipe.fail();
+    pipe.abandon();
+  }
+
+  void route(const net::ExchangePtr& exchange) {
+    const net::Request& request = exchange->request();
+    const std::string_view path = request.path();
+    const std::string_view name = path.substr(std::min(path.size(), recovery_routes.size()));
+    if (exchange->closed()) return;
+    if (name != "snapshot" && name != "history" && name != "rewind") {
+      return exchange->respond(net::text_response(404, "there is no such recovery route\n"));
+    }
+    if (request.method != (name == "rewind" ? "POST" : "GET")) {
+      return exchange->respond(net::text_response(405, "POST a rewind, and GET the rest\n"));
+    }
+    if (name == "snapshot") return send_snapshot(exchange);
+    if (name == "history") return send_lines(exchange, recovery::parse_history(request));
+    send_lines(exchange, recovery::parse_rewind(request));
+  }
+
+  std::shared_ptr<net::Pipe> open_pipe(const net::ExchangePtr& exchange, net::Response head) {
+    auto pipe = net::respond_piped(exchange, std::move(head));
+    const std::lock_guard lock(mutex_);
+    if (stopping_) break_off(*pipe);
+    std::erase_if(pipes_, [](const auto& open) { return open.expired(); });
+    pipes_.push_back(pipe);
+    return pipe;
+  }
+
+  static Result<> write_to(net::Pipe& pipe, std::string_view bytes) {
+    if (pipe.write(bytes)) return {};
+    return fail(Code::cancelled, "the client has gone");
+  }
+
+  void send_snapshot(const net::ExchangePtr& exchange) {
+    std::shared_ptr<net::Pipe> pipe;
+    const auto sent = image_of(store_).and_then([&](const std::unique_ptr<Image>& image) {
+      return write_snapshot(*image, [&](std::string_view piece, uint64_t remaining) {
+        if (!pipe) {
+          net::Response head = net::make_response(200, "application/octet-stream", "");
+          head.headers.add("keelson-revision", std::to_string(image->info().revision.value));
+          head.headers.add("keelson-keys", std::to_string(image->info().keys));
+          head.headers.add("keelson-bytes", std::to_string(piece.size() + remaining));
+          pipe = open_pipe(exchange, std::move(head));
+        }
+        return write_to(*pipe, piece);
+      });
+    });
+    if (sent) return pipe->finish();
+    spdlog::warn("a backup was broken off: {}", sent.error().message);
+    if (pipe) return pipe->fail();
+    exchange->respond(net::text_response(500, sent.error().message + "\n"));
+  }
+
+  template <typename Request>
+  void send_lines(const net::ExchangePtr& exchange, const Result<Request>& request) {
+    if (!request) return exchange->respond(net::text_response(400, request.error().message + "\n"));
+    const auto pipe = open_pipe(exchange, net::make_response(200, "application/x-ndjson", ""));
+    const recovery::LineSink sink = [&](const recovery::Line& line) {
+      return write_to(*pipe, recovery::to_text(line) + "\n");
+    };
+    if (const Result<> answered = answer(*request, sink); !answered) {
+      std::ignore = sink({{"type", "error"}, {"message", answered.error().message}});
+    }
+    pipe->finish();
+  }
+
+  Result<> answer(const recovery::HistoryRequest& request, const recovery::LineSink& sink) {
+    const auto read = [&](const HistoryQuery& query, EventVisitor visit) {
+      return read_history(store_, query, visit);
+    };
+    return recovery::answer_history(request, read, sink);
+  }
+
+  Result<> answer(const recovery::RewindRequest& request, const recovery::LineSink& sink) {
+    std::unique_lock alone(rewinding_, std::defer_lock);
+    if (!request.dry_run && !alone.try_lock()) {
+      return fail(Code::conflict, "another rewind is in progress; wait for it to end");
+    }
+    KEELSON_TRY(recovery::answer_rewind(request, store_, archive_, sink));
+    if (const std::lock_guard lock(mutex_); !request.dry_run) unfinished_.reset();
+    return {};
+  }
+
+  Store& store_;
+  const Path archive_;
+  std::unique_ptr<Archiver> archiver_;
+  std::mutex rewinding_;
+
+  mutable std::mutex mutex_;
+  std::optional<Error> unfinished_;  // Why the rewind that a crash interrupted is still not whole.
+  std::vector<std::weak_ptr<net::Pipe>> pipes_;
+  bool stopping_ = false;
+
+  net::WorkerPool workers_{recovery_threads, waiting_requests};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Recovery>> start_recovery(Store& store, RecoveryOptions options) {
+  const ArchiveOptions& archive = options.archive;
+  if (archive.retention.count() <= 0 || archive.snapshot_interval.count() <= 0) {
+    return fail(Code::invalid_argument,
+                "the archive's retention and snapshot interval must be a second or more");
+  }
+  // A server that cannot finish the rewind still starts, or nobody could make room or try again.
+  std::optional<Error> unfinished;
+  if (const Result<bool> finished = finish_rewind(store); !finished) {
+    unfinished = finished.error();
+    unfinished->message += "; run `keelson rewind` again";
+    spdlog::error("{}", unfinished->message);
+  } else if (*finished) {
+    spdlog::info("finished the rewind that was interrupted");
+  }
+  return std::make_unique<RecoveryService>(store, std::move(options), std::move(unfinished));
+}
+
+}  // namespace keelson
