@@ -38,6 +38,8 @@ class GrpcWriter {
   std::string& out_;
 };
 
+[[nodiscard]] std::string frame_message(std::string_view message);
+
 // Cuts a stream of bytes into messages. Memory follows the bytes received, not the length claimed.
 class GrpcDecoder {
  public:
