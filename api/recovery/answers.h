@@ -1,5 +1,6 @@
 // api/recovery/answers.h: answers history and rewind requests, wherever they come from.
 #pragma once
+#include "api/recovery/recovery.h"
 #include "api/recovery/requests.h"
 #include "store/backup/history.h"
 #include "store/backup/rewind.h"
@@ -14,9 +15,9 @@ using HistoryReader = absl::FunctionRef<Result<>(const HistoryQuery&, EventVisit
                                       const LineSink& sink);
 
 // Gives a `plan` line and `change` lines. Unless it is a dry run, it then commits, with `progress`
-// lines, and gives a `done` line. It reads `archive`, if there is one, where the store's own
+// lines, and gives a `done` line. It reads the archive, if there is one, where the store's own
 // history has been compacted. Once it has begun to commit, the sink cannot stop it.
 [[nodiscard]] Result<> answer_rewind(const RewindRequest& request, Store& store,
-                                     const Path& archive, const LineSink& sink);
+                                     const RecoveryOptions& options, const LineSink& sink);
 
 }  // namespace keelson::recovery

@@ -28,8 +28,8 @@ std::string metric(std::string_view name, std::string_view type, std::string_vie
 class RecoveryService final : public Recovery {
  public:
   RecoveryService(Store& store, RecoveryOptions options, std::optional<Error> unfinished)
-      : store_(store), archive_(options.archive.directory), unfinished_(std::move(unfinished)) {
-    if (!archive_.empty()) archiver_ = start_archiver(store, std::move(options.archive));
+      : store_(store), options_(std::move(options)), unfinished_(std::move(unfinished)) {
+    if (!options_.archive.directory.empty()) archiver_ = start_archiver(store, options_.archive);
   }
 
   ~RecoveryService() override {
@@ -58,7 +58,8 @@ class RecoveryService final : public Recovery {
     const ArchiveStatus status = archiver_->status();
     if (status.failure) return fail(*status.failure);
     if (status.lag < unhealthy_lag) return {};
-    return fail(Code::unavailable, "the archive in {} is {} seconds behind", archive_.string(),
+    return fail(Code::unavailable, "the archive in {} is {} seconds behind",
+                options_.archive.directory.string(),
                 std::chrono::duration_cast<std::chrono::seconds>(status.lag).count());
   }
 
@@ -160,13 +161,13 @@ class RecoveryService final : public Recovery {
     if (!request.dry_run && !alone.try_lock()) {
       return fail(Code::conflict, "another rewind is in progress; wait for it to end");
     }
-    KEELSON_TRY(recovery::answer_rewind(request, store_, archive_, sink));
+    KEELSON_TRY(recovery::answer_rewind(request, store_, options_, sink));
     if (const std::lock_guard lock(mutex_); !request.dry_run) unfinished_.reset();
     return {};
   }
 
   Store& store_;
-  const Path archive_;
+  const RecoveryOptions options_;
   std::unique_ptr<Archiver> archiver_;
   std::mutex rewinding_;
 

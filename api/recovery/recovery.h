@@ -3,6 +3,7 @@
 // It runs the archiver, finishes an interrupted rewind, and serves backup, rewind and history to
 // the store's owner.
 #pragma once
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,9 @@ constexpr std::string_view recovery_routes = "/keelson/v1/recovery/";
 
 struct RecoveryOptions {
   ArchiveOptions archive;  // With no directory, there is no archive.
+  // Called with true before a rewind's first write and with false after its last, so that
+  // controllers need never act on a state that is half rewound. It may block.
+  std::function<void(bool rewinding)> around_rewind;
 };
 
 // Callable from any thread. The store must outlive it. Destroying it breaks off the requests in

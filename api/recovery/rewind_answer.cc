@@ -81,13 +81,13 @@ Result<> show_plan(const RewindRequest& request, const RewindPlan& plan, bool fr
 
 }  // namespace
 
-Result<> answer_rewind(const RewindRequest& request, Store& store, const Path& archive,
+Result<> answer_rewind(const RewindRequest& request, Store& store, const RecoveryOptions& options,
                        const LineSink& sink) {
   RewindScope scope{request.prefix, request.keep};
   scope.kept.insert(scope.kept.end(), never_rewound.begin(), never_rewound.end());
   auto plan = plan_from_history(store, request.to, scope);
   const bool from_archive = !plan && plan.error().code == Code::compacted;
-  if (from_archive) plan = plan_from_archive(store, archive, request.to, scope);
+  if (from_archive) plan = plan_from_archive(store, options.archive.directory, request.to, scope);
   KEELSON_TRY(plan);
   KEELSON_TRY(show_plan(request, *plan, from_archive, sink));
   if (request.dry_run) return {};
@@ -97,9 +97,12 @@ Result<> answer_rewind(const RewindRequest& request, Store& store, const Path& a
   const auto report = [&](std::string_view stage, uint64_t done, uint64_t total) {
     std::ignore = sink({{"type", "progress"}, {"stage", stage}, {"done", done}, {"total", total}});
   };
-  KEELSON_LET(rewound, apply_rewind(store, *plan, report));
+  if (options.around_rewind) options.around_rewind(true);
+  const Result<Rewound> rewound = apply_rewind(store, *plan, report);
+  if (options.around_rewind) options.around_rewind(false);
+  KEELSON_TRY(rewound);
   return sink(
-      {{"type", "done"}, {"undo", rewound.before.value}, {"revision", rewound.after.value}});
+      {{"type", "done"}, {"undo", rewound->before.value}, {"revision", rewound->after.value}});
 }
 
 }  // namespace keelson::recovery
