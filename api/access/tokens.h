@@ -1,0 +1,69 @@
+// api/access/tokens.h: the bearer tokens that are good, kept as hashes in one file.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/net/exchange.h"
+#include "api/resource/caller.h"
+#include "store/files.h"
+
+struct evp_md_st;
+
+namespace keelson::access {
+
+inline constexpr std::size_t max_tokens = 10'000;
+
+struct TokenInfo {
+  resource::Caller caller;
+  std::string created;  // RFC 3339
+};
+
+// Callable from any thread. create() and revoke() wait for the disk; nothing else ever does.
+class Tokens {
+ public:
+  [[nodiscard]] static Result<std::unique_ptr<Tokens>> open(Path file);
+
+  // Returns the secret, which cannot be had again.
+  [[nodiscard]] Result<std::string> create(TokenInfo info);
+  // The token stops working at once, even if the file then cannot be written.
+  [[nodiscard]] Result<> revoke(std::string_view name);
+  [[nodiscard]] std::vector<TokenInfo> list() const;  // By name.
+
+  // Whose secret this is. If `exchange` is given, revoking the token will break it off.
+  [[nodiscard]] std::optional<resource::Caller> find(std::string_view secret,
+                                                     const net::ExchangePtr& exchange = nullptr);
+
+ private:
+  // A secret is 256 random bits, so a fast hash with no salt is enough.
+  using Hash = std::array<char, 32>;
+  struct Entry {
+    TokenInfo info;
+    // Those that are over are dropped whenever the vector is full.
+    std::vector<std::weak_ptr<net::Exchange>> exchanges = {};
+  };
+  using Listing = std::vector<std::pair<Hash, TokenInfo>>;
+
+  explicit Tokens(Path file);
+  [[nodiscard]] Hash hash_of(std::string_view secret) const;
+  [[nodiscard]] Result<> load();
+  [[nodiscard]] Listing listing() const;
+  [[nodiscard]] Result<> save(const Listing& tokens) const;
+
+  const Path file_;
+  const std::shared_ptr<evp_md_st> sha256_;
+  std::mutex change_mutex_;  // Orders the writers of the file, and guards unsaved_revocation_.
+  bool unsaved_revocation_ = false;
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<Hash, Entry> entries_;
+};
+
+}  // namespace keelson::access
