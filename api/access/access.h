@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "api/net/endpoint.h"
@@ -23,6 +24,8 @@
 #include "store/files.h"
 
 namespace keelson::access {
+
+inline constexpr std::string_view tokens_path = "/keelson/v1/tokens";  // See issuer.h.
 
 struct AccessOptions {
   Path data_dir;

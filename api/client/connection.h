@@ -33,13 +33,13 @@ class Connection {
   [[nodiscard]] const std::string& ns() const { return ns_; }
 
   // These turn every reply but a 2xx into a failure.
-  [[nodiscard]] resource::Reply<Json> call(net::ClientRequest request) const;
+  [[nodiscard]] resource::Reply<Json> call(const net::ClientRequest& request) const;
   [[nodiscard]] resource::Reply<Json> post(std::string path, const Json& body) const;
   [[nodiscard]] resource::Reply<std::unique_ptr<net::ReplyStream>> stream(
       const net::ClientRequest& request) const;
 
   // Adds what to do next to a failure to reach the server.
-  [[nodiscard]] resource::Status explain(Error error) const;
+  [[nodiscard]] resource::Status explain(const Error& error) const;
 
   Connection(std::unique_ptr<net::HttpClient> http, std::string ns, std::string advice);
 

@@ -1,0 +1,45 @@
+// api/access/issuer.h: hands out tokens, with the kubeconfigs that carry them.
+//
+//   GET    /keelson/v1/tokens        {"tokens": [{"name", "role", "created"}]}
+//   POST   /keelson/v1/tokens        takes {"name", "role"}; 201, with "token" and "kubeconfig" too
+//   DELETE /keelson/v1/tokens/NAME   revokes it
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "api/access/tokens.h"
+#include "api/resource/status.h"
+#include "store/clock.h"
+
+namespace keelson::access {
+
+// Callable from any thread. Every call may wait for the disk. `tokens` and `clock` must outlive it.
+class Issuer {
+ public:
+  Issuer(Tokens& tokens, const Clock& clock, Path admin_kubeconfig, std::string authority);
+
+  // Sets the address in kubeconfigs from now on, the admin's included.
+  [[nodiscard]] Result<> advertise(std::string url);
+
+  // Answers a request for one of the routes above. It checks no credentials.
+  [[nodiscard]] net::Response answer(const net::Request& request, std::string_view body);
+
+ private:
+  [[nodiscard]] resource::Reply<resource::Json> create(std::string_view body);
+  [[nodiscard]] Result<> revoke(std::string_view name);
+  [[nodiscard]] Result<> refresh_admin_kubeconfig();
+  [[nodiscard]] std::string unused_admin_name() const;
+  [[nodiscard]] TokenInfo made_now(resource::Caller caller) const;
+  [[nodiscard]] std::string kubeconfig_for(std::string user, std::string token) const;
+
+  Tokens& tokens_;
+  const Clock& clock_;
+  const Path admin_kubeconfig_;
+  const std::string authority_;
+  std::mutex mutex_;  // Guards url_ and the admin's kubeconfig.
+  std::string url_;   // Empty while the server has only its Unix socket.
+};
+
+}  // namespace keelson::access

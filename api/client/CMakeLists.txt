@@ -1,0 +1,1 @@
+keelson_library(PUBLIC keelson_api_net keelson_api_resource PRIVATE keelson_api_kubeconfig absl::strings)
