@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "api/access/certificates.h"
+#include "api/access/etcd_login.h"
 #include "api/access/issuer.h"
 #include "api/net/grpc_server.h"
 #include "api/net/worker_pool.h"
@@ -94,25 +95,28 @@ class FileAccess final : public Access {
     return [this, next = std::move(next)](const net::ExchangePtr& exchange) {
       const net::Request& request = exchange->request();
       if (is_health_check(request)) return next(exchange);
+      if (request.path() == etcd_login_path) return etcd_login_.handle(exchange);
       const bool about_tokens = is_token_route(request.path());
       // Whoever revokes their own token still gets the answer.
       const std::optional<Caller> caller = identify(request, about_tokens ? nullptr : exchange);
       if (!caller) {
         return turn_away(exchange, Reason::unauthorized,
-                         secret_in(request).empty() ? "Unauthorized: the request has no token"
-                                                    : "Unauthorized: the token is unknown or revoked");
+                         secret_in(request).empty()
+                             ? "Unauthorized: the request has no token"
+                             : "Unauthorized: the token is unknown or revoked");
       }
       if (caller->role != Role::admin && is_for_admins(request)) {
-        return turn_away(exchange, Reason::forbidden,
-                         fmt::format("the token \"{}\" may only view; this needs the role admin",
-                                     caller->name));
+        return turn_away(
+            exchange, Reason::forbidden,
+            fmt::format("the token \"{}\" may only view; this needs the role admin", caller->name));
       }
       about_tokens ? serve_tokens(exchange) : next(exchange);
     };
   }
 
  private:
-  std::optional<Caller> identify(const net::Request& request, const net::ExchangePtr& opened) const {
+  std::optional<Caller> identify(const net::Request& request,
+                                 const net::ExchangePtr& opened) const {
     if (request.peer->is_owner) return Caller{"owner", Role::admin};
     return tokens_->find(secret_in(request), opened);
   }
@@ -148,6 +152,7 @@ class FileAccess final : public Access {
   const Certificates certificates_;
   const std::unique_ptr<Tokens> tokens_;
   Issuer issuer_;
+  const net::GrpcRouter etcd_login_ = make_etcd_login(*tokens_);
   net::WorkerPool disk_worker_{1, max_waiting_token_requests};
   std::jthread renewer_;
 };
@@ -161,7 +166,8 @@ Result<std::unique_ptr<Access>> Access::open(AccessOptions options) {
   KEELSON_LET(certificates, Certificates::open(directory, options.names));
   KEELSON_TRY(certificates.renew(options.clock->now()));
   KEELSON_LET(tokens, Tokens::open(directory / "tokens.json"));
-  return std::make_unique<FileAccess>(std::move(options), std::move(certificates), std::move(tokens));
+  return std::make_unique<FileAccess>(std::move(options), std::move(certificates),
+                                      std::move(tokens));
 }
 
 }  // namespace keelson::access

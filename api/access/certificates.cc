@@ -27,7 +27,8 @@ std::vector<std::string> names_of_this_machine() {
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const sockaddr* address = entry->ifa_addr;
     if (address == nullptr) continue;
-    const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+    const socklen_t size =
+        address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
     if (getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
       names.emplace_back(text.data());
     }
@@ -97,8 +98,10 @@ Result<Certificates> Certificates::open(const Path& directory, std::vector<std::
 Result<> Certificates::renew(Time now) const {
   const Files files;
   KEELSON_LET(names, names_to_cover(names_));
-  const Result<CertificateFacts> present = files.read(server_file()).and_then(
-      [&](const std::string& pair) { return inspect_server_pair(pair, authority_pair_); });
+  const Result<CertificateFacts> present =
+      files.read(server_file()).and_then([&](const std::string& pair) {
+        return inspect_server_pair(pair, authority_pair_);
+      });
   if (present && present->names == names && is_fresh(present->expires, now)) return {};
 
   KEELSON_LET(pair, make_server_pair(authority_pair_, {names, expiry_for(now)}));

@@ -64,8 +64,9 @@ resource::Reply<Json> Issuer::create(std::string_view body) {
   const Json wanted = Json::parse(body, nullptr, /*allow_exceptions=*/false);
   const auto role = resource::parse_role(text_of(member(wanted, "role")));
   if (!role) {
-    return resource::refuse(resource::Reason::bad_request,
-                            R"(send {"name": NAME, "role": ROLE}, where ROLE is "admin" or "view")");
+    return resource::refuse(
+        resource::Reason::bad_request,
+        R"(send {"name": NAME, "role": ROLE}, where ROLE is "admin" or "view")");
   }
   const TokenInfo info = made_now({std::string(text_of(member(wanted, "name"))), *role});
   KEELSON_LET(secret, tokens_.create(info));
@@ -97,7 +98,8 @@ Result<> Issuer::refresh_admin_kubeconfig() {
   }
   const Files files;
   const std::string text = kubeconfig_for(holder->name, secret);
-  return files.read(admin_kubeconfig_) == text ? Result<>() : files.replace(admin_kubeconfig_, text);
+  return files.read(admin_kubeconfig_) == text ? Result<>()
+                                               : files.replace(admin_kubeconfig_, text);
 }
 
 // A kubeconfig that was moved elsewhere is still in use, so its token is not replaced.

@@ -28,9 +28,10 @@ Result<> check_token_name(std::string_view name) {
       punctuation.find(name[0]) == std::string_view::npos) {
     return {};
   }
-  return fail(Code::invalid_argument,
-              "a token's name is up to {} letters, digits and \"{}\", and starts with a letter or digit",
-              max_token_name_bytes, punctuation);
+  return fail(
+      Code::invalid_argument,
+      "a token's name is up to {} letters, digits and \"{}\", and starts with a letter or digit",
+      max_token_name_bytes, punctuation);
 }
 
 Result<std::string> make_secret() {
@@ -117,7 +118,9 @@ Result<std::string> Tokens::create(TokenInfo info) {
   KEELSON_TRY(check_token_name(info.caller.name));
   const std::lock_guard change(change_mutex_);
   Listing tokens = listing();
-  const auto same_name = [&](const auto& token) { return token.second.caller.name == info.caller.name; };
+  const auto same_name = [&](const auto& token) {
+    return token.second.caller.name == info.caller.name;
+  };
   if (std::ranges::any_of(tokens, same_name)) {
     return fail(Code::already_exists,
                 "a token named \"{}\" exists; revoke it first, or choose another name",

@@ -55,7 +55,9 @@ std::optional<std::string> as_address(const std::string& name) {
 }
 
 Result<Pair> read_pair(const std::string& pem) {
-  const auto source = [&] { return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size()))); };
+  const auto source = [&] {
+    return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  };
   const auto no_password = [](char*, int, int, void*) { return -1; };
   Pair pair;
   pair.certificate.reset(PEM_read_bio_X509(source().get(), nullptr, no_password, nullptr));
@@ -98,7 +100,7 @@ bool set_random_serial(X509* certificate) {
 
 // With no `issuer`, the new pair signs itself.
 Result<std::string> issue_pair(std::string_view common_name, Time expires,
-                              const Extensions& extensions, const Pair* issuer) {
+                               const Extensions& extensions, const Pair* issuer) {
   Pair made;
   made.certificate.reset(X509_new());
   made.key.reset(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
@@ -148,7 +150,8 @@ Result<std::string> canonical_name(const std::string& name) {
   if (host.ends_with('.')) host.pop_back();
   const std::size_t start = host.starts_with("*.") ? 2 : 0;
   if (host.size() > start && host.size() <= max_host_name_bytes &&
-      host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.", start) == std::string::npos) {
+      host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.", start) ==
+          std::string::npos) {
     return host;
   }
   return fail(Code::invalid_argument,
@@ -158,10 +161,10 @@ Result<std::string> canonical_name(const std::string& name) {
 
 Result<std::string> make_authority_pair() {
   return issue_pair("Keelson authority", never_expires,
-                   {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                    {NID_key_usage, "critical,keyCertSign,cRLSign"},
-                    {NID_subject_key_identifier, "hash"}},
-                   nullptr);
+                    {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                     {NID_key_usage, "critical,keyCertSign,cRLSign"},
+                     {NID_subject_key_identifier, "hash"}},
+                    nullptr);
 }
 
 Result<std::string> make_server_pair(const std::string& authority_pair,
@@ -173,13 +176,13 @@ Result<std::string> make_server_pair(const std::string& authority_pair,
     entries.push_back((as_address(checked) ? "IP:" : "DNS:") + checked);
   }
   return issue_pair("keelson", facts.expires,
-                   {{NID_basic_constraints, "critical,CA:FALSE"},
-                    {NID_key_usage, "critical,digitalSignature"},
-                    {NID_ext_key_usage, "serverAuth"},
-                    {NID_subject_key_identifier, "hash"},
-                    {NID_authority_key_identifier, "keyid"},
-                    {NID_subject_alt_name, absl::StrJoin(entries, ",")}},
-                   &authority);
+                    {{NID_basic_constraints, "critical,CA:FALSE"},
+                     {NID_key_usage, "critical,digitalSignature"},
+                     {NID_ext_key_usage, "serverAuth"},
+                     {NID_subject_key_identifier, "hash"},
+                     {NID_authority_key_identifier, "keyid"},
+                     {NID_subject_alt_name, absl::StrJoin(entries, ",")}},
+                    &authority);
 }
 
 Result<std::string> certificate_of(const std::string& pair) {

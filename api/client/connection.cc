@@ -29,21 +29,24 @@ std::string environment(const char* name) {
 }
 
 Route through_socket(const std::string& data_dir) {
-  return {.endpoint = {.unix_path = Path(data_dir) / "keelson.sock"},
-          .advice = fmt::format("Is `keelson serve --data-dir {}` running, as this user?", data_dir)};
+  return {
+      .endpoint = {.unix_path = Path(data_dir) / "keelson.sock"},
+      .advice = fmt::format("Is `keelson serve --data-dir {}` running, as this user?", data_dir)};
 }
 
 Result<Route> through_kubeconfig(const std::string& file, const std::string& context_name) {
   KEELSON_LET(context, kubeconfig::read(file, context_name));
   const Result<net::Endpoint> endpoint = net::Endpoint::parse(context.server);
   if (!endpoint || !endpoint->tls) {
-    return fail(Code::invalid_argument, "kubeconfig {}: the server must be https://HOST:PORT, not \"{}\"",
-                file, context.server);
+    return fail(Code::invalid_argument,
+                "kubeconfig {}: the server must be https://HOST:PORT, not \"{}\"", file,
+                context.server);
   }
   Route route{.endpoint = *endpoint,
               .options = {.tls = context.tls},
               .ns = context.ns,
-              .advice = fmt::format("Is the server that {} names running, and is that file up to date?", file)};
+              .advice = fmt::format(
+                  "Is the server that {} names running, and is that file up to date?", file)};
   if (!context.token.empty()) route.options.headers.add("authorization", "Bearer " + context.token);
   return route;
 }
@@ -60,7 +63,8 @@ Result<Route> find_route(Target target) {
   if (!target.data_dir.empty()) return through_socket(target.data_dir);
   if (!target.kubeconfig.empty()) return through_kubeconfig(target.kubeconfig, target.context);
   return fail(Code::invalid_argument,
-              "which server? Give --data-dir DIR or --kubeconfig FILE, or set KEELSON_DATA_DIR or KUBECONFIG");
+              "which server? Give --data-dir DIR or --kubeconfig FILE, or set KEELSON_DATA_DIR or "
+              "KUBECONFIG");
 }
 
 bool succeeded(const net::Response& response) { return response.status / 100 == 2; }
@@ -84,7 +88,8 @@ Reply<Json> Connection::call(const net::ClientRequest& request) const {
   if (!response) return fail(explain(response.error()));
   if (!succeeded(*response)) return fail(failure_of(*response));
   Json body = Json::parse(response->body, nullptr, /*allow_exceptions=*/false);
-  if (body.is_discarded()) return resource::refuse(Reason::internal, "the server's reply is not JSON");
+  if (body.is_discarded())
+    return resource::refuse(Reason::internal, "the server's reply is not JSON");
   return body;
 }
 
@@ -100,7 +105,8 @@ Reply<Json> Connection::post(std::string path, const Json& body) const {
   return call(request);
 }
 
-Reply<std::unique_ptr<net::ReplyStream>> Connection::stream(const net::ClientRequest& request) const {
+Reply<std::unique_ptr<net::ReplyStream>> Connection::stream(
+    const net::ClientRequest& request) const {
   auto reply = http_->open(request);
   if (!reply) return fail(explain(reply.error()));
   if (succeeded((*reply)->head())) return std::move(*reply);
@@ -116,11 +122,10 @@ Status Connection::explain(const Error& error) const {
 Status failure_of(const net::Response& response) {
   const Json body = Json::parse(response.body, nullptr, /*allow_exceptions=*/false);
   if (resource::text_of(resource::member(body, "kind")) == "Status") return Status::from_json(body);
-  return Status::from_json(
-      {{"kind", "Status"},
-       {"code", response.status},
-       {"message", fmt::format("the server answered {}: {}", response.status,
-                               response.body.substr(0, max_quoted_bytes))}});
+  return Status::from_json({{"kind", "Status"},
+                            {"code", response.status},
+                            {"message", fmt::format("the server answered {}: {}", response.status,
+                                                    response.body.substr(0, max_quoted_bytes))}});
 }
 
 }  // namespace keelson::client

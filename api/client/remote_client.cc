@@ -17,10 +17,12 @@ constexpr std::size_t max_commits_in_flight = 32;
 
 class RemoteClient final : public resource::Client {
  public:
-  explicit RemoteClient(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit RemoteClient(std::shared_ptr<Connection> connection)
+      : connection_(std::move(connection)) {}
 
   Reply<std::vector<resource::KindInfo>> discover() override {
-    return connection_->call({.target = std::string(wire::kinds_path)}).and_then(wire::decode_kinds);
+    return connection_->call({.target = std::string(wire::kinds_path)})
+        .and_then(wire::decode_kinds);
   }
 
   Reply<Json> get(const resource::Ref& ref, resource::Subresource part) override {
@@ -37,8 +39,8 @@ class RemoteClient final : public resource::Client {
   Reply<std::unique_ptr<resource::Watch>> watch(const resource::Type& type,
                                                 const resource::Selection& selection,
                                                 resource::WatchOptions options) override {
-    KEELSON_LET(stream, connection_->stream({.target = watch_target(type, selection, options.after) +
-                                                       "&keelsonBatches=true"}));
+    KEELSON_LET(stream,
+                connection_->stream({.target = watch_target(type, selection, options.after)}));
     return make_watch(std::move(stream), std::move(options));
   }
 
@@ -48,7 +50,8 @@ class RemoteClient final : public resource::Client {
                .and_then(wire::decode_results));
     });
     if (!queued) {
-      done(resource::refuse(resource::Reason::too_many_requests, "too many commits are waiting to be sent"));
+      done(resource::refuse(resource::Reason::too_many_requests,
+                            "too many commits are waiting to be sent"));
     }
   }
 
@@ -84,6 +87,7 @@ std::string watch_target(const resource::Type& type, const resource::Selection& 
   std::string target = list_target(type, selection, {});
   add_parameter(target, "watch", "true");
   add_parameter(target, "allowWatchBookmarks", "true");
+  add_parameter(target, "keelsonBatches", "true");
   if (after) {
     add_parameter(target, "resourceVersion", std::to_string(after.value));
   } else {

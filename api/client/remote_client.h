@@ -13,10 +13,12 @@ namespace keelson::client {
 // has a thread and a connection of its own. The destructor waits for the commits in flight.
 [[nodiscard]] std::unique_ptr<resource::Client> make_client(std::shared_ptr<Connection> connection);
 
-// The paths and queries that it sends, for callers that want another form of reply, such as a table.
-[[nodiscard]] std::string list_target(const resource::Type& type, const resource::Selection& selection,
+// The paths and queries that it sends, for callers that want another form of reply, such as a
+// table.
+[[nodiscard]] std::string list_target(const resource::Type& type,
+                                      const resource::Selection& selection,
                                       const resource::ListOptions& options);
-[[nodiscard]] std::string watch_target(const resource::Type& type, const resource::Selection& selection,
-                                       Revision after);
+[[nodiscard]] std::string watch_target(const resource::Type& type,
+                                       const resource::Selection& selection, Revision after);
 
 }  // namespace keelson::client

@@ -46,7 +46,8 @@ Result<std::string> read_token(const Json& user, const Path& folder) {
 
 Result<Context> read_context(const Json& config, std::string_view name, const Path& folder) {
   if (name.empty()) name = text_of(member(config, "current-context"));
-  if (name.empty()) return fail(Code::not_found, "it has no current-context; choose one with --context");
+  if (name.empty())
+    return fail(Code::not_found, "it has no current-context; choose one with --context");
   KEELSON_LET(context, named(config, "context", name));
   KEELSON_LET(cluster, named(config, "cluster", text_of(member(context, "cluster"))));
   KEELSON_LET(user, named(config, "user", text_of(member(context, "user"))));
@@ -75,7 +76,8 @@ Result<Context> read_context(const Json& config, std::string_view name, const Pa
 Result<Context> read(const Path& file, std::string_view context) {
   KEELSON_LET(text, Files().read(file));
   return yaml::parse_one(text)
-      .and_then([&](const Json& config) { return read_context(config, context, file.parent_path()); })
+      .and_then(
+          [&](const Json& config) { return read_context(config, context, file.parent_path()); })
       .map_error([&](Error error) {
         error.message = fmt::format("kubeconfig {}: {}", file.string(), error.message);
         return error;

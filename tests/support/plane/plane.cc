@@ -28,7 +28,8 @@ void Plane::start(std::map<std::string, std::string> environment) {
   command.words.insert(command.words.end(), flags_.begin(), flags_.end());
   command.environment = std::move(environment);
   child_ = std::make_unique<Child>(command);
-  if (!child_->prints("ready: ")) throw std::runtime_error("keelson serve failed: " + child_->err());
+  if (!child_->prints("ready: "))
+    throw std::runtime_error("keelson serve failed: " + child_->err());
 }
 
 std::string Plane::url() const { return fmt::format("https://127.0.0.1:{}", port_); }
@@ -55,7 +56,9 @@ std::shared_ptr<client::Connection> Plane::connection() const {
   return must(client::Connection::open({.kubeconfig = kubeconfig()}));
 }
 
-std::unique_ptr<resource::Client> Plane::client() const { return client::make_client(connection()); }
+std::unique_ptr<resource::Client> Plane::client() const {
+  return client::make_client(connection());
+}
 
 std::unique_ptr<net::HttpClient> Plane::http(const std::string& bearer) const {
   net::HttpClientOptions options{.tls = {.ca_pem = read_file(ca_file())}};
