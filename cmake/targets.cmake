@@ -9,6 +9,9 @@ if(KEELSON_DEVELOP)
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                         -Wno-stringop-overflow -Wno-stringop-overread
                         $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+  else()
+    # clang raises this inside libstdc++ 12's own std::stable_sort.
+    add_compile_options(-Wno-deprecated-declarations)
   endif()
 endif()
 

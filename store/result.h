@@ -103,5 +103,5 @@ inline void invariant(bool holds, std::string_view what,
 #define KEELSON_LET(name, expression)                                           \
   auto name##_result = (expression);                                            \
   if (!name##_result) return ::keelson::fail(std::move(name##_result.error())); \
-  auto& name = *name##_result
+  [[maybe_unused]] auto& name = *name##_result
 // NOLINTEND(bugprone-macro-parentheses)

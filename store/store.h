@@ -6,6 +6,7 @@
 #include <absl/functional/any_invocable.h>
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -22,8 +23,6 @@ constexpr int format_version = 1;
 
 constexpr std::chrono::seconds min_lease_ttl{2};
 constexpr std::chrono::seconds max_lease_ttl{9'000'000'000};
-// The most bytes of keys and values that one transaction may carry.
-constexpr size_t max_txn_bytes = size_t{256} << 20;
 
 // How much history the store keeps when it compacts by itself. The tightest bound wins; zero is no
 // bound, so by default history stays until `Store::compact` is called.
@@ -56,7 +55,7 @@ using Settings = std::map<std::string, std::string>;
 using SettingChanges = std::map<std::string, std::optional<std::string>>;  // Empty removes.
 
 struct StoreStatus {
-  uint64_t store_id = 0;  // Random, positive and below 2^63. A restore from a snapshot draws anew.
+  uint64_t store_id = 0;  // Random, positive and below 2^63. Backups and restores keep it.
   Revision head;
   Revision floor;  // The oldest revision that can be read. Zero before any history compaction.
   Revision term;   // The first revision of this run. It never falls.
@@ -71,6 +70,8 @@ struct StoreStatus {
   uint64_t syncs = 0;
   uint64_t leases_expired = 0;
   std::chrono::microseconds sync_time{};
+  // Element i counts the syncs over 2^(i-1) ms and up to 2^i ms; the last counts all slower ones.
+  std::array<uint64_t, 15> sync_buckets{};
   size_t queued_writes = 0;
   std::optional<Error> failure;  // Why writes are refused just now. The store retries by itself.
 };
@@ -166,6 +167,9 @@ class Store {
   // Reports that a client has seen `cursor`, which is beyond the head. Once in each opening, the
   // store answers by starting a run well above it.
   virtual void outrun(Revision cursor, Done<> done) = 0;
+  // Starts a run above `known`, a revision that this store's past has given out, such as its
+  // archive's head. Does nothing if the head is there already.
+  [[nodiscard]] virtual Result<> start_run_above(Revision known) = 0;
 
   [[nodiscard]] virtual Revision head() const = 0;  // Takes no lock; nor do the next two.
   [[nodiscard]] virtual Revision floor() const = 0;

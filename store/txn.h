@@ -103,12 +103,17 @@ struct Outcome {
   bool operator==(const Outcome&) const;
 };
 
-// Transactions nested deeper than this are refused.
+// Transactions past any of these limits are refused.
 constexpr int max_txn_depth = 128;
+constexpr size_t max_txn_bytes = size_t{256} << 20;  // Of keys and values put.
+constexpr size_t max_key_bytes = size_t{16} << 20;
 
 // Finds what is wrong with `txn` whatever the store holds: empty keys, a key written twice, a value
-// or lease beside `keep_value` or `keep_lease`, too much nesting. The store calls this itself.
+// or lease beside `keep_value` or `keep_lease`, a limit passed. The store calls this itself.
 [[nodiscard]] Result<> check_txn(const Txn& txn);
+
+// The bytes of keys and values that both branches put.
+[[nodiscard]] size_t put_bytes(const Txn& txn);
 
 // True if neither branch can write.
 [[nodiscard]] bool is_read_only(const Txn& txn);

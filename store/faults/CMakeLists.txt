@@ -1,1 +1,1 @@
-keelson_library(PUBLIC keelson_store PRIVATE PkgConfig::rocksdb)
+keelson_library(PUBLIC keelson_store)

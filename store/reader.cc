@@ -1,0 +1,103 @@
+#include "store/reader.h"
+
+#include <algorithm>
+
+namespace keelson::store {
+namespace {
+
+// The last revision of `run` that was committed by `time`, given that its first one was.
+Result<Revision> last_by(const Reader& reader, Run run, Time time) {
+  while (run.first < run.last) {
+    const Position middle{{run.last.value - (run.last.value - run.first.value) / 2}};
+    KEELSON_TRY(reader.read({&middle, 1}, [&](size_t, const Record& record) {
+      if (record.time <= time) {
+        run.first = middle.revision;
+      } else {
+        run.last = middle.revision.previous();
+      }
+    }));
+  }
+  return run.first;
+}
+
+}  // namespace
+
+Result<> Reader::read(std::span<const Position> positions,
+                      absl::FunctionRef<void(size_t, const Record&)> visit) const {
+  if (pending == nullptr || pending->empty()) return epoch->database->read(positions, visit);
+  for (size_t place = 0; place < positions.size(); ++place) {
+    const Position position = positions[place];
+    if (position.revision < pending->front().entry.mod_revision) {
+      KEELSON_TRY(epoch->database->read(
+          {&position, 1}, [&](size_t, const Record& record) { visit(place, record); }));
+      continue;
+    }
+    const auto first =
+        std::ranges::lower_bound(*pending, position.revision, {},
+                                 [](const Event& event) { return event.entry.mod_revision; });
+    const Event& event = first[position.sub];
+    visit(place, record_of(event.entry, position, event.time));
+  }
+  return {};
+}
+
+Result<std::optional<Entry>> Reader::get(std::string_view key, Revision revision) const {
+  std::optional<Entry> entry;
+  if (const auto found = index->find(key, revision)) {
+    const Position position = found->version.position();
+    KEELSON_TRY(read({&position, 1},
+                     [&](size_t, const Record& record) { entry = record.to_event().entry; }));
+  }
+  return entry;
+}
+
+Result<RangeOutcome> Reader::range(const Range& range) const {
+  if (range.keys.key.empty()) return fail(Code::empty_key, "a key may not be empty");
+  if (range.revision.value <= 0) return range_at(range, head);
+  KEELSON_TRY(epoch->timeline.check_read(range.revision, head));
+  return range_at(range, range.revision);
+}
+
+Result<Changes> Reader::changes(Revision from, const KeyRange& keys, size_t max_bytes,
+                                Revision up_to) const {
+  constexpr size_t record_overhead_bytes = 64;
+  KEELSON_TRY(epoch->timeline.check_cursor(from, head));
+  Changes changes{.through = up_to ? std::min(up_to, head) : head};
+  size_t examined = 0;
+  KEELSON_TRY(epoch->database->scan_events(from, [&](const Record& record) {
+    if (record.position.revision > changes.through) return false;
+    if (keys.contains(record.key)) changes.events.push_back(record.to_event());
+    examined += record.key.size() + record.value.size() + record_overhead_bytes;
+    if (examined < max_bytes || !record.ends_revision) return true;
+    changes.through = record.position.revision;
+    return false;
+  }));
+  return changes;
+}
+
+Result<Revision> Reader::revision_at(Time time) const {
+  // The clock may have been set back between runs, so the latest run that fits is the one meant.
+  const Timeline& timeline = epoch->timeline;
+  const std::vector<Run> runs = timeline.runs(head);
+  for (size_t i = runs.size(); i-- > 0;) {
+    if (timeline.starts()[i].time > time) continue;
+    Run run = runs[i];
+    if (run.first < timeline.floor()) run.first = timeline.floor().previous();
+    KEELSON_LET(revision, last_by(*this, run, time));
+    if (revision >= timeline.floor()) return revision;
+  }
+  return fail(Code::compacted, "the store's history does not reach back to that time");
+}
+
+Result<> Reader::scan(Revision revision, absl::FunctionRef<Result<>(Event&&)> visit) const {
+  Result<> visited;
+  KEELSON_TRY(epoch->database->scan_events({}, [&](const Record& record) {
+    if (record.position.revision > revision) return false;
+    const auto found = index->find(record.key, revision);
+    if (found && found->version.position() == record.position) visited = visit(record.to_event());
+    return visited.has_value();
+  }));
+  return visited;
+}
+
+}  // namespace keelson::store

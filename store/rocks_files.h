@@ -1,0 +1,37 @@
+// store/rocks_files.h: gives RocksDB the store's file system, and a log whose blocks are
+// pre-written.
+#pragma once
+#include <rocksdb/file_system.h>
+
+#include <shared_mutex>
+
+#include "store/files.h"
+
+namespace keelson::store {
+
+// Lets changes through until it is closed. Callable from any thread.
+class WriteGate {
+ public:
+  // Waits for the changes in progress.
+  void close() {
+    const std::unique_lock lock(mutex_);
+    open_ = false;
+  }
+
+  template <typename Change>
+  [[nodiscard]] auto pass(Change&& change) -> decltype(change()) {
+    const std::shared_lock lock(mutex_);
+    if (!open_) return fail(Code::io, "the database is closed to writes");
+    return change();
+  }
+
+ private:
+  std::shared_mutex mutex_;
+  bool open_ = true;
+};
+
+// Once `gate` is closed, RocksDB can go on reading but cannot change a file, even as it shuts down.
+[[nodiscard]] std::shared_ptr<rocksdb::FileSystem> make_rocks_files(
+    Files files, std::shared_ptr<WriteGate> gate);
+
+}  // namespace keelson::store
