@@ -33,7 +33,7 @@ struct Inbox {
   Revision dropped_from;
 
   Group* group = nullptr;
-  size_t place = 0;                            // In its group.
+  size_t place = 0;                           // In its group.
   std::list<Inbox*>::iterator backlog_place;  // While it has items.
 
   void signal() {

@@ -21,7 +21,8 @@ struct Shared {
   std::atomic<size_t> behind = 0;
 };
 
-// Tells a watcher from a lost future when the store has started a run above it. Either may go first.
+// Tells a watcher from a lost future when the store has started a run above it. Either may go
+// first.
 struct Outrun {
   std::mutex mutex;
   Wake wake;
@@ -217,7 +218,8 @@ class Hub final : public WatchHub {
     if (!keys.is_single() && !keys.is_unbounded() && keys.key >= keys.end) {
       return fail(Code::invalid_argument, "the range to watch is empty");
     }
-    if (spec.start.value < 0) return fail(Code::invalid_argument, "a watch cannot start below zero");
+    if (spec.start.value < 0)
+      return fail(Code::invalid_argument, "a watch cannot start below zero");
     if (!wake) wake = [] {};
     return std::make_unique<Cursor>(shared_, spec, std::move(wake));
   }

@@ -1,4 +1,5 @@
-// watch/match.h: the events of one commit, or of one part of history, that one kind of watcher wants.
+// watch/match.h: the events of one commit, or of one part of history, that one kind of watcher
+// wants.
 #pragma once
 #include "store/store.h"
 #include "watch/watcher.h"
