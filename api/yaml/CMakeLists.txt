@@ -1,2 +1,2 @@
 keelson_library(PUBLIC keelson_store nlohmann_json::nlohmann_json
-                PRIVATE PkgConfig::libfyaml absl::strings)
+                PRIVATE PkgConfig::yaml-0.1 absl::strings)

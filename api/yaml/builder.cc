@@ -39,6 +39,10 @@ tl::unexpected<Error> fail_at(int line, std::string_view message) {
   return fail(Code::invalid_argument, "line {}: {}", line, message);
 }
 
+int line_at_end(std::string_view text) {
+  return 1 + static_cast<int>(std::ranges::count(text, '\n'));
+}
+
 Result<> Builder::open(Json container, int line, std::string anchor) {
   if (open_.size() >= max_depth) return too_deep(line);
   open_.push_back({{std::move(container), {{}, line}, value_weight, 1}, std::move(anchor)});

@@ -13,6 +13,7 @@
 namespace keelson::yaml {
 
 [[nodiscard]] tl::unexpected<Error> fail_at(int line, std::string_view message);
+[[nodiscard]] int line_at_end(std::string_view text);
 
 // Within a mapping, keys and values alternate. After an error the builder must be dropped.
 class Builder {

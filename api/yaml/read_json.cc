@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/yaml/builder.h"
+#include "api/yaml/scalar.h"
 
 namespace keelson::yaml {
 namespace {
@@ -26,7 +27,9 @@ class JsonReader final : public nlohmann::json_sax<Json> {
   bool boolean(bool value) override { return add(value); }
   bool number_integer(number_integer_t value) override { return add(value); }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override {
+    return add(whole_if_possible(value));
+  }
   bool string(string_t& value) override { return add(std::move(value)); }
   bool key(string_t& name) override { return add(std::move(name)); }
   bool binary(binary_t& value) override { return add(std::move(value)); }

@@ -1,7 +1,6 @@
-// Reads YAML with libfyaml's event parser.
+// Reads YAML with libyaml, of which kubectl's own parser is a port.
 #include <absl/strings/escaping.h>
-#include <fmt/format.h>
-#include <libfyaml.h>
+#include <yaml.h>
 
 #include <memory>
 #include <string>
@@ -15,11 +14,11 @@ namespace {
 
 constexpr std::string_view standard_tags = "tag:yaml.org,2002:";
 
-std::string token_text(fy_token* token) {
-  std::size_t size = 0;
-  const char* text = token != nullptr ? fy_token_get_text(token, &size) : nullptr;
-  return text != nullptr ? std::string(text, size) : std::string();
+std::string text_or_none(const yaml_char_t* text) {
+  return text != nullptr ? reinterpret_cast<const char*>(text) : "";
 }
+
+int line_of_mark(const yaml_mark_t& mark) { return static_cast<int>(mark.line) + 1; }
 
 // A tag that kubectl does not know leaves the scalar a string.
 Result<Json> resolve_tagged(std::string_view tag, std::string text, int line) {
@@ -41,83 +40,72 @@ Result<Json> resolve_tagged(std::string_view tag, std::string text, int line) {
   return fail_at(line, fmt::format("the value does not fit its tag !!{}", tag));
 }
 
-Result<> add_scalar(Builder& builder, const fy_event_scalar_data& scalar, int line) {
-  std::string text = token_text(scalar.value);
-  const std::string anchor = token_text(scalar.anchor);
+Result<> add_scalar(Builder& builder, const yaml_event_t& event, int line) {
+  const auto& scalar = event.data.scalar;
+  std::string text(reinterpret_cast<const char*>(scalar.value), scalar.length);
+  const std::string anchor = text_or_none(scalar.anchor);
   if (scalar.tag != nullptr) {
-    return resolve_tagged(token_text(scalar.tag), std::move(text), line).and_then([&](Json value) {
-      return builder.scalar(std::move(value), line, anchor);
-    });
+    KEELSON_LET(value, resolve_tagged(text_or_none(scalar.tag), std::move(text), line));
+    return builder.scalar(std::move(value), line, anchor);
   }
-  if (scalar.value != nullptr && fy_token_scalar_style(scalar.value) != FYSS_PLAIN) {
-    return builder.scalar(std::move(text), line, anchor);
-  }
+  if (scalar.style != YAML_PLAIN_SCALAR_STYLE) return builder.scalar(std::move(text), line, anchor);
   if (text == "<<") return builder.merge_mark(line);
   return builder.scalar(resolve_plain(text), line, anchor);
 }
 
-Result<> add_event(Builder& builder, const fy_event& event, int line) {
+Result<> add_event(Builder& builder, const yaml_event_t& event) {
+  const int line = line_of_mark(event.start_mark);
   switch (event.type) {
-    case FYET_MAPPING_START:
-      return builder.open(Json::object(), line, token_text(event.mapping_start.anchor));
-    case FYET_SEQUENCE_START:
-      return builder.open(Json::array(), line, token_text(event.sequence_start.anchor));
-    case FYET_MAPPING_END:
-    case FYET_SEQUENCE_END:
+    case YAML_MAPPING_START_EVENT:
+      return builder.open(Json::object(), line, text_or_none(event.data.mapping_start.anchor));
+    case YAML_SEQUENCE_START_EVENT:
+      return builder.open(Json::array(), line, text_or_none(event.data.sequence_start.anchor));
+    case YAML_MAPPING_END_EVENT:
+    case YAML_SEQUENCE_END_EVENT:
       return builder.close();
-    case FYET_SCALAR:
-      return add_scalar(builder, event.scalar, line);
-    case FYET_ALIAS:
-      return builder.alias(token_text(event.alias.anchor), line);
+    case YAML_SCALAR_EVENT:
+      return add_scalar(builder, event, line);
+    case YAML_ALIAS_EVENT:
+      return builder.alias(text_or_none(event.data.alias.anchor), line);
     default:
       return {};
   }
 }
 
-// Keeps errors for the caller, where the default would print them.
-std::unique_ptr<fy_diag, void (*)(fy_diag*)> silent_diagnostics() {
-  fy_diag_cfg config{};
-  fy_diag_cfg_default(&config);
-  config.fp = nullptr;
-  config.output_fn = [](fy_diag*, void*, const char*, std::size_t) {};
-  std::unique_ptr<fy_diag, void (*)(fy_diag*)> diagnostics(fy_diag_create(&config),
-                                                           fy_diag_destroy);
-  fy_diag_set_collect_errors(diagnostics.get(), true);
-  return diagnostics;
-}
-
-tl::unexpected<Error> syntax_error(fy_diag* diagnostics, int last_line) {
-  void* position = nullptr;
-  const fy_diag_error* error = fy_diag_errors_iterate(diagnostics, &position);
-  if (error == nullptr) return fail_at(last_line, "not valid YAML");
-  return fail_at(error->line, fmt::format("not valid YAML: {}", error->msg));
+tl::unexpected<Error> syntax_error(const yaml_parser_t& parser, std::string_view text) {
+  if (parser.problem == nullptr) return fail(Code::internal, "the YAML parser ran out of memory");
+  std::string message = fmt::format("not valid YAML: {}", parser.problem);
+  if (parser.error == YAML_READER_ERROR) {
+    return fail_at(line_at_end(text.substr(0, parser.problem_offset)), message);
+  }
+  const int line = line_of_mark(parser.problem_mark);
+  if (parser.buffer.pointer < parser.buffer.last && *parser.buffer.pointer == '\t') {
+    message += "; indent with spaces, not tabs";
+  } else if (parser.context != nullptr && line_of_mark(parser.context_mark) != line) {
+    message += fmt::format(" ({} from line {})", parser.context, line_of_mark(parser.context_mark));
+  }
+  return fail_at(line, message);
 }
 
 }  // namespace
 
 Result<std::vector<Document>> read_yaml(std::string_view text) {
-  const auto diagnostics = silent_diagnostics();
-  fy_parse_cfg config{};
-  config.flags = static_cast<fy_parse_cfg_flags>(FYPCF_QUIET | FYPCF_DEFAULT_VERSION_1_1 |
-                                                 FYPCF_SLOPPY_FLOW_INDENTATION | FYPCF_JSON_NONE);
-  config.diag = diagnostics.get();
-  const std::unique_ptr<fy_parser, void (*)(fy_parser*)> parser(fy_parser_create(&config),
-                                                                fy_parser_destroy);
-  if (!parser || fy_parser_set_string(parser.get(), text.data(), text.size()) != 0) {
-    return fail(Code::io, "cannot start the YAML parser");
-  }
+  yaml_parser_t parser{};
+  if (yaml_parser_initialize(&parser) == 0) return syntax_error(parser, text);
+  const std::unique_ptr<yaml_parser_t, void (*)(yaml_parser_t*)> parser_owner(&parser,
+                                                                              yaml_parser_delete);
+  yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()),
+                               text.size());
 
   Builder builder;
-  int line = 1;
-  while (fy_event* event = fy_parser_parse(parser.get())) {
-    if (const fy_mark* mark = fy_event_start_mark(event)) line = mark->line + 1;
-    const bool finished = event->type == FYET_STREAM_END;
-    const Result<> added = add_event(builder, *event, line);
-    fy_parser_event_free(parser.get(), event);
-    if (!added) return fail(added.error());
-    if (finished) return builder.take_documents();
+  while (true) {
+    yaml_event_t event{};
+    if (yaml_parser_parse(&parser, &event) == 0) return syntax_error(parser, text);
+    const std::unique_ptr<yaml_event_t, void (*)(yaml_event_t*)> event_owner(&event,
+                                                                             yaml_event_delete);
+    if (event.type == YAML_STREAM_END_EVENT) return builder.take_documents();
+    KEELSON_TRY(add_event(builder, event));
   }
-  return syntax_error(diagnostics.get(), line);
 }
 
 }  // namespace keelson::yaml

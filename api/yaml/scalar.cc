@@ -58,13 +58,15 @@ std::optional<nlohmann::json> read_real(std::string_view text) {
   double number = 0;
   if (!absl::SimpleAtod(std::string(text), &number) || !std::isfinite(number)) return std::nullopt;
   if (minus) number = -number;
-  if (std::trunc(number) == number && std::abs(number) < 0x1p63) {
-    return nlohmann::json(static_cast<std::int64_t>(number));
-  }
-  return nlohmann::json(number);
+  return whole_if_possible(number);
 }
 
 }  // namespace
+
+nlohmann::json whole_if_possible(double number) {
+  if (std::trunc(number) != number || std::abs(number) >= 0x1p63) return number;
+  return static_cast<std::int64_t>(number);
+}
 
 nlohmann::json resolve_plain(std::string_view text) {
   if (is_one_of(text, {"", "~", "null", "Null", "NULL"})) return nullptr;
@@ -78,6 +80,7 @@ nlohmann::json resolve_plain(std::string_view text) {
   if (is_one_of(text, {".nan", ".NaN", ".NAN"})) return std::numeric_limits<double>::quiet_NaN();
   if (std::string_view("0123456789+-.").find(text[0]) == std::string_view::npos) return text;
 
+  if (text.starts_with("._")) return text;
   std::string digits(text);
   std::erase(digits, '_');
   if (auto integer = read_integer(digits)) return *std::move(integer);

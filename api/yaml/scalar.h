@@ -10,4 +10,7 @@ namespace keelson::yaml {
 // A whole number is an integer however it is spelled (`1.0`, `1e3`). Dates stay strings.
 [[nodiscard]] nlohmann::json resolve_plain(std::string_view text);
 
+// An integer, if `number` is one that 64 bits hold.
+[[nodiscard]] nlohmann::json whole_if_possible(double number);
+
 }  // namespace keelson::yaml

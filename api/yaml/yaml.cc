@@ -11,10 +11,6 @@
 namespace keelson::yaml {
 namespace {
 
-int line_at_end(std::string_view text) {
-  return 1 + static_cast<int>(std::ranges::count(text, '\n'));
-}
-
 // Checks the encoding, and gives UTF-8 without a byte order mark.
 Result<std::string> decode(std::string_view bytes) {
   const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
@@ -104,6 +100,8 @@ Result<std::vector<Document>> parse(std::string_view text) {
   KEELSON_LET(decoded, decode(text));
   const std::size_t start = decoded.find_first_not_of(" \t\r\n");
   if (start == std::string::npos) return std::vector<Document>();
+  // Like kubectl, end the last line, which matters to a block of text.
+  if (!decoded.ends_with('\n')) decoded += '\n';
   if (decoded[start] != '{') return read_yaml(decoded);
 
   // Like kubectl, read what starts with a brace as JSON if it is JSON, and otherwise as YAML.
