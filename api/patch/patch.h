@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string>
 #include <tl/expected.hpp>
+#include <utility>
 
 #include "api/schema/schema.h"
 
@@ -27,6 +28,10 @@ struct Refusal {
 
 template <typename T>
 using Patched = tl::expected<T, Refusal>;
+
+[[nodiscard]] inline tl::unexpected<Refusal> refuse(Refusal::Kind kind, std::string message) {
+  return tl::unexpected(Refusal{kind, std::move(message)});
+}
 
 inline constexpr std::size_t max_operations = 10'000;
 inline constexpr std::size_t max_copied_bytes = 3 * 1024 * 1024;  // by all `copy` operations
