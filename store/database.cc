@@ -1,12 +1,11 @@
 #include "store/database.h"
 
-#include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/wal_filter.h>
 
-#include <cstring>
+#include <array>
 #include <mutex>
 
 #include "store/rocks_files.h"
@@ -143,7 +142,7 @@ Result<std::shared_ptr<Database>> Database::open(const DatabaseOptions& options)
   using Mode = DatabaseOptions::Mode;
   auto parts = std::make_unique<Parts>();
   parts->options = options;
-  parts->env = rocksdb::NewCompositeEnv(make_rocks_files(options.files, parts->gate));
+  parts->env = make_rocks_env(options.files, parts->gate);
   rocksdb::Options rocks = rocks_options(options);
   rocks.env = parts->env.get();
   rocks.listeners.push_back(parts->failures);
@@ -164,7 +163,9 @@ Result<std::shared_ptr<Database>> Database::open(const DatabaseOptions& options)
 }
 
 Database::Database(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
-Database::~Database() = default;
+Database::~Database() {
+  if (!background_status()) freeze();
+}
 
 uint64_t Database::sequence() const { return parts_->db->GetLatestSequenceNumber(); }
 

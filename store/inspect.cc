@@ -128,7 +128,8 @@ class InspectedStore final : public StoppedStore {
 }  // namespace store
 
 Result<std::unique_ptr<StoppedStore>> inspect_store(const InspectOptions& options) {
-  if (!options.files.is_directory(options.path)) {
+  if (!options.files.exists(options.path / "FORMAT") &&
+      !options.files.exists(store::database_path(options.path))) {
     return fail(Code::not_found, "there is no store in {}", options.path.string());
   }
   auto stopped = std::make_unique<store::InspectedStore>();

@@ -1,5 +1,8 @@
 #include "store/rocks_files.h"
 
+#include <rocksdb/file_system.h>
+#include <rocksdb/system_clock.h>
+
 #include <array>
 
 #include "store/disk.h"
@@ -245,11 +248,38 @@ class RocksFiles final : public rocksdb::FileSystem {
   rocksdb::FileLock lock_;
 };
 
+// After a failed flush, RocksDB sleeps for a second, and closing the database would wait for that.
+class RocksClock final : public rocksdb::SystemClockWrapper {
+ public:
+  explicit RocksClock(std::shared_ptr<WriteGate> gate)
+      : SystemClockWrapper(SystemClock::Default()), gate_(std::move(gate)) {}
+
+  [[nodiscard]] const char* Name() const override { return "KeelsonClock"; }
+  void SleepForMicroseconds(int micros) override {
+    constexpr int slice = 5000;
+    for (; micros > 0 && gate_->is_open(); micros -= slice) {
+      SystemClockWrapper::SleepForMicroseconds(std::min(micros, slice));
+    }
+  }
+
+ private:
+  std::shared_ptr<WriteGate> gate_;
+};
+
+// RocksDB 7.8 has no public way to make an environment with a clock of its own.
+class RocksEnv final : public rocksdb::EnvWrapper {
+ public:
+  RocksEnv(Files files, const std::shared_ptr<WriteGate>& gate)
+      : EnvWrapper(rocksdb::NewCompositeEnv(std::make_shared<RocksFiles>(std::move(files), gate))) {
+    file_system_ = target()->GetFileSystem();
+    system_clock_ = std::make_shared<RocksClock>(gate);
+  }
+};
+
 }  // namespace
 
-std::shared_ptr<rocksdb::FileSystem> make_rocks_files(Files files,
-                                                      std::shared_ptr<WriteGate> gate) {
-  return std::make_shared<RocksFiles>(std::move(files), std::move(gate));
+std::unique_ptr<rocksdb::Env> make_rocks_env(Files files, const std::shared_ptr<WriteGate>& gate) {
+  return std::make_unique<RocksEnv>(std::move(files), gate);
 }
 
 }  // namespace keelson::store

@@ -1,7 +1,7 @@
 // store/rocks_files.h: gives RocksDB the store's file system, and a log whose blocks are
 // pre-written.
 #pragma once
-#include <rocksdb/file_system.h>
+#include <rocksdb/env.h>
 
 #include <shared_mutex>
 
@@ -18,6 +18,11 @@ class WriteGate {
     open_ = false;
   }
 
+  [[nodiscard]] bool is_open() {
+    const std::shared_lock lock(mutex_);
+    return open_;
+  }
+
   template <typename Change>
   [[nodiscard]] auto pass(Change&& change) -> decltype(change()) {
     const std::shared_lock lock(mutex_);
@@ -31,7 +36,7 @@ class WriteGate {
 };
 
 // Once `gate` is closed, RocksDB can go on reading but cannot change a file, even as it shuts down.
-[[nodiscard]] std::shared_ptr<rocksdb::FileSystem> make_rocks_files(
-    Files files, std::shared_ptr<WriteGate> gate);
+[[nodiscard]] std::unique_ptr<rocksdb::Env> make_rocks_env(Files files,
+                                                           const std::shared_ptr<WriteGate>& gate);
 
 }  // namespace keelson::store

@@ -17,12 +17,16 @@ namespace {
 
 constexpr uint64_t endless = UINT64_MAX / 2;
 
+// Absolute, and ending in a slash.
+std::string directory_name(const Path& path) { return (absolute(path) / "").lexically_normal(); }
+
 class FaultDisk final : public FaultFiles,
                         public Disk,
                         public std::enable_shared_from_this<FaultDisk> {
  public:
   FaultDisk(const Path& root, uint64_t seed)
-      : trash_(fmt::format("{}.removed-{:x}", (weakly_canonical(root) / "").parent_path().string(),
+      : root_(directory_name(root)),
+        trash_(fmt::format("{}.removed-{:x}", root_.substr(0, root_.size() - 1),
                            std::random_device()())),
         names_(trash_),
         random_(seed) {
@@ -94,46 +98,58 @@ class FaultDisk final : public FaultFiles,
     const Lock lock(mutex_);
     return real_->list(directory);
   }
-  Result<uint64_t> free_bytes(const Path& /*directory*/) override {
+  Result<uint64_t> free_bytes(const Path& directory) override {
+    if (is_outside(directory)) return real_->free_bytes(directory);
     const Lock lock(mutex_);
     return free_bytes_;
   }
   Result<std::unique_ptr<FileLock>> lock(const Path& path) override { return real_->lock(path); }
 
   Result<std::unique_ptr<FileWriter>> create(const Path& path) override {
+    if (is_outside(path)) return real_->create(path);
     KEELSON_LET(lock, begin("create", path));
     KEELSON_LET(file, real_->create(path));
     KEELSON_TRY(names_.note_created(path));
     return wrap(std::move(file), path);
   }
   Result<std::unique_ptr<FileWriter>> update(const Path& path) override {
+    if (is_outside(path)) return real_->update(path);
     const Lock lock(mutex_);
     KEELSON_LET(file, real_->update(path));
     return wrap(std::move(file), path);
   }
   Result<> make_directory(const Path& path) override {
+    if (is_outside(path)) return real_->make_directory(path);
     KEELSON_LET(lock, begin("make directory", path));
     KEELSON_TRY(real_->make_directory(path));
     return names_.note_created(path.has_filename() ? path : path.parent_path());
   }
   Result<> link(const Path& from, const Path& to) override {
+    if (is_outside(to)) return real_->link(from, to);
     KEELSON_LET(lock, begin("link", to));
     KEELSON_TRY(real_->link(from, to));
     return names_.note_created(to);
   }
   Result<> rename(const Path& from, const Path& to) override {
+    if (is_outside(to)) return real_->rename(from, to);
     KEELSON_LET(lock, begin("rename", from));
     return freeing(to, [&] { return names_.rename(from, to); });
   }
   Result<> exchange(const Path& one, const Path& other) override {
+    if (is_outside(other)) return real_->exchange(one, other);
     KEELSON_LET(lock, begin("swap", one));
     return names_.exchange(one, other);
   }
   Result<> remove(const Path& path) override {
+    if (is_outside(path)) return real_->remove(path);
     KEELSON_LET(lock, begin("remove", path));
     return freeing(path, [&] { return names_.remove(path); });
   }
   Result<> sync_directory(const Path& directory) override {
+    if (is_outside(directory)) {
+      const Lock lock(mutex_);
+      return names_.sync(directory);  // It may hold the root.
+    }
     KEELSON_LET(lock, begin_sync(directory));
     return names_.sync(directory);
   }
@@ -202,6 +218,10 @@ class FaultDisk final : public FaultFiles,
     uint64_t inode_;
   };
 
+  [[nodiscard]] bool is_outside(const Path& path) const {
+    return !directory_name(path).starts_with(root_);
+  }
+
   // Counts one change, and holds the lock for it.
   Result<Lock> begin(std::string_view action, const Path& path) {
     Lock lock(mutex_);
@@ -244,6 +264,7 @@ class FaultDisk final : public FaultFiles,
   }
 
   const std::shared_ptr<Disk> real_ = system_disk();
+  const std::string root_;
   const Path trash_;
 
   mutable std::mutex mutex_;  // Guards all below.

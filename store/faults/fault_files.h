@@ -7,7 +7,8 @@
 
 namespace keelson {
 
-// Works on real files under one root directory, and remembers what has not been synced. What the
+// Works on real files, and remembers what has not been synced. Faults reach only what lies under
+// one root directory. What the
 // root holds at the start counts as durable. Real syncs are skipped, so rounds are quick. Callable
 // from any thread.
 class FaultFiles {

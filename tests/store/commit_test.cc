@@ -12,7 +12,8 @@ class Commit : public StoreTest {
     const int64_t keys = store->status().keys;
     faults->hold_syncs(true);
     auto held = put_later(std::move(key));
-    EXPECT_TRUE(eventually([&] { return store->status().keys > keys && faults->waiting_syncs() > 0; }));
+    EXPECT_TRUE(
+        eventually([&] { return store->status().keys > keys && faults->waiting_syncs() > 0; }));
     return held;
   }
 };
@@ -176,7 +177,8 @@ TEST_F(Commit, settings_change_with_their_transaction_or_not_at_all) {
   put("guard");
   must(store->change_settings({{"a/1", "x"}, {"a/2", "y"}, {"b", "z"}}));
   must(store->change_settings({{"a/2", std::nullopt}}, Txn{}.put("k", "v")));
-  EXPECT_FALSE(must(store->change_settings({{"a/3", "no"}}, Txn{}.if_unchanged("guard", {}))).succeeded);
+  EXPECT_FALSE(
+      must(store->change_settings({{"a/3", "no"}}, Txn{}.if_unchanged("guard", {}))).succeeded);
   lose_power();
   open();
   EXPECT_EQ(store->settings("a/"), (Settings{{"a/1", "x"}}));
@@ -192,7 +194,8 @@ TEST_F(Commit, limits_are_refused_by_name) {
     deep = std::move(outer);
   }
   EXPECT_EQ(code_of(store->commit(std::move(deep))), Code::too_large);
-  EXPECT_EQ(code_of(store->commit(Txn{}.put(std::string(max_key_bytes + 1, 'k'), ""))), Code::too_large);
+  EXPECT_EQ(code_of(store->commit(Txn{}.put(std::string(max_key_bytes + 1, 'k'), ""))),
+            Code::too_large);
   fill("k", 1000, std::string(100, 'x'));
   EXPECT_EQ(code_of(store->range({.keys = KeyRange::all(), .max_bytes = 50'000})), Code::too_large);
   EXPECT_TRUE(store->range({.keys = KeyRange::all(), .limit = 10, .max_bytes = 50'000}));

@@ -66,7 +66,8 @@ class StoreTest : public testing::Test {
   }
   bool has(std::string_view key) const { return must(store->get(key)).has_value(); }
   int64_t count(Revision revision = {}) const {
-    return must(store->range({.keys = KeyRange::all(), .revision = revision, .count_only = true})).count;
+    return must(store->range({.keys = KeyRange::all(), .revision = revision, .count_only = true}))
+        .count;
   }
   std::optional<Code> watch_from(Revision cursor) const {
     return code_of(store->changes(cursor, KeyRange::all(), 1 << 20));

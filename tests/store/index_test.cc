@@ -38,20 +38,23 @@ class IndexModel : public testing::Test {
 
   void expect_agreement(const store::Index& tree) {
     const KeyRange keys = random() % 4 == 0 ? KeyRange::all() : KeyRange{draw_key(), draw_key()};
-    const Revision revision{floor.value + static_cast<int64_t>(random() % (head.value - floor.value + 1))};
+    const Revision revision{floor.value +
+                            static_cast<int64_t>(random() % (head.value - floor.value + 1))};
     std::vector<std::pair<std::string, Revision>> expected;
     for (const auto& [key, versions] : model) {
-      const auto after = std::ranges::upper_bound(versions, revision, {}, &store::Version::revision);
+      const auto after =
+          std::ranges::upper_bound(versions, revision, {}, &store::Version::revision);
       if (keys.contains(key) && after != versions.begin() && !after[-1].erased) {
         expected.emplace_back(key, after[-1].revision);
       }
     }
     std::vector<std::pair<std::string, Revision>> found;
     for (store::Index::Resume from = keys.key; from;) {
-      from = tree.visit_live(*from, keys, revision, [&](std::string_view key, const store::Found& hit) {
-        found.emplace_back(key, hit.version.revision);
-        return random() % 500 != 0;
-      });
+      from = tree.visit_live(*from, keys, revision,
+                             [&](std::string_view key, const store::Found& hit) {
+                               found.emplace_back(key, hit.version.revision);
+                               return random() % 500 != 0;
+                             });
     }
     ASSERT_TRUE(found == expected) << "at revision " << revision.value;
     // Twice, since the second is answered from what the first remembered.

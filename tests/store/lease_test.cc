@@ -10,7 +10,9 @@ class Leases : public StoreTest {
     put("k", "v", id);
     return id;
   }
-  std::chrono::milliseconds remaining(LeaseId id) const { return must(store->lease(id, false)).remaining; }
+  std::chrono::milliseconds remaining(LeaseId id) const {
+    return must(store->lease(id, false)).remaining;
+  }
   // Lets time pass, and waits until the store has written something about it.
   void run_for(std::chrono::seconds time) const {
     const uint64_t syncs = store->status().syncs;

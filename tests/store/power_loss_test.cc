@@ -7,8 +7,8 @@
 namespace keelson::test {
 namespace {
 
-// Cuts the power at a random operation, again and again on one directory: while it is created, while
-// it recovers, and during commits, flushes, history compaction and giving space back.
+// Cuts the power at a random operation, again and again on one directory: while it is created,
+// while it recovers, and during commits, flushes, history compaction and giving space back.
 class PowerLoss : public StoreTest {
  protected:
   PowerLoss() { spdlog::set_level(spdlog::level::critical); }
@@ -27,7 +27,8 @@ class PowerLoss : public StoreTest {
         continue;
       }
       const Entry before = acknowledged[key];
-      in_doubt = {key, kind < 4 ? "" : std::string(1 + random() % (kind == 4 ? 70'000 : 900), 'a' + kind)};
+      in_doubt = {
+          key, kind < 4 ? "" : std::string(1 + random() % (kind == 4 ? 70'000 : 900), 'a' + kind)};
       Txn txn = Txn{}.if_unchanged(key, before.mod_revision);
       KEELSON_LET(outcome, store->commit(kind < 4 ? std::move(txn).erase(key)
                                                   : std::move(txn).put(key, in_doubt.value)));

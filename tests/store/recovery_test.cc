@@ -17,7 +17,9 @@ class DamagedLog : public StoreTest {
 
   static std::string key(int i) { return fmt::format("key-{:04}", i); }
   // Where record `i` starts: the end of the value before it.
-  size_t start_of(int i) const { return bytes.find(std::string(80, 'v'), bytes.find(key(i - 1))) + 80; }
+  size_t start_of(int i) const {
+    return bytes.find(std::string(80, 'v'), bytes.find(key(i - 1))) + 80;
+  }
 
   void expect_refusal() {
     const auto before = all_files();
@@ -72,7 +74,8 @@ TEST_F(DamagedLog, a_missing_file_is_refused) {
 
 TEST_F(DamagedLog, a_torn_write_that_was_never_acknowledged_is_dropped) {
   const std::string last = bytes.substr(start_of(999), start_of(1000) - start_of(999));
-  for (const std::string& torn : {last.substr(0, 3), last.substr(0, 60), last.substr(0, 60) + std::string(99, '\0')}) {
+  for (const std::string& torn :
+       {last.substr(0, 3), last.substr(0, 60), last.substr(0, 60) + std::string(99, '\0')}) {
     const ScratchDir copy;
     std::filesystem::copy(options.directory, copy.path(), std::filesystem::copy_options::recursive);
     write_file(copy / "store/db" / log.filename(), bytes.substr(0, start_of(1000)) + torn);

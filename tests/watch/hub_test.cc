@@ -126,7 +126,8 @@ TEST_F(Watch, a_cursor_crosses_a_restart_and_one_in_the_gap_is_ended) {
   open();
   const Revision next = put("k");
   EXPECT_EQ(read(*watch({.keys = {"k"}, .start = seen.next()})), std::vector{next});
-  EXPECT_EQ(must(watch({.keys = {"k"}, .start = {seen.value + 2}})->poll()).compacted, store->term());
+  EXPECT_EQ(must(watch({.keys = {"k"}, .start = {seen.value + 2}})->poll()).compacted,
+            store->term());
 }
 
 TEST_F(Watch, a_cursor_from_a_lost_future_is_ended_once_the_head_is_above_it) {
@@ -165,8 +166,8 @@ TEST_F(Watch, watchers_of_every_pace_get_the_whole_history_under_concurrent_writ
     const size_t which = std::min(random() % watchers.size(), random() % watchers.size());
     auto& revisions = seen[which];
     if (!watchers[which] || random() % 200 == 0) {
-      watchers[which] = watch(
-          {.keys = KeyRange::prefix("w/"), .start = revisions.empty() ? start : revisions.back().next()});
+      watchers[which] = watch({.keys = KeyRange::prefix("w/"),
+                               .start = revisions.empty() ? start : revisions.back().next()});
     }
     const Revision up_to = random() % 2 == 0 ? hub->revision() : Revision{};
     append(revisions, must(watchers[which]->poll({.max_bytes = random() % 2000, .up_to = up_to})));

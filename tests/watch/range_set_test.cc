@@ -18,7 +18,8 @@ TEST(RangeSet, finds_exactly_the_ranges_that_contain_a_key) {
     const std::array ends{std::string(), std::string(1, '\0'), high + "!", low + "5"};
     set.add(ranges.emplace_back(KeyRange{low, ends.at(random() % ends.size())}));
     if (random() % 5 < 4) {
-      const auto doomed = std::next(ranges.begin(), static_cast<ptrdiff_t>(random() % ranges.size()));
+      const auto doomed =
+          std::next(ranges.begin(), static_cast<ptrdiff_t>(random() % ranges.size()));
       set.remove(*doomed);
       ranges.erase(doomed);
     }
