@@ -1,0 +1,3 @@
+keelson_test(LINK keelson_api_net keelson_test_certificates)
+keelson_fuzzer(grpc_framing LINK keelson_api_net)
+keelson_fuzzer(http_server LINK keelson_api_net)

@@ -1,0 +1,1 @@
+keelson_library(NAME keelson_test_certificates PUBLIC keelson_test_support)
