@@ -23,7 +23,7 @@ class BlockingSocket {
                                                                        const TlsContextPtr& tls,
                                                                        Clock::time_point deadline,
                                                                        const std::stop_token& stop);
-  explicit BlockingSocket(Fd socket) : socket_(std::move(socket)) {}
+  explicit BlockingSocket(Descriptor socket) : socket_(std::move(socket)) {}
 
   // Appends at least one byte. The end of input is `not_found`.
   [[nodiscard]] Result<> read(std::string& out, Clock::time_point deadline);
@@ -37,7 +37,7 @@ class BlockingSocket {
   [[nodiscard]] Result<> shake_hands(const TlsContextPtr& tls, Clock::time_point deadline);
   [[nodiscard]] Result<> read_once(std::string& out, Clock::time_point deadline);
 
-  Fd socket_;
+  Descriptor socket_;
   std::mutex tls_mutex_;
   std::optional<TlsSession> tls_;
 };

@@ -34,7 +34,7 @@ class Transport {
 // For the loop only. It stays alive by itself until it has closed.
 class Connection : public Transport, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(std::shared_ptr<Reactor> reactor, Fd socket, std::optional<TlsSession> tls);
+  Connection(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls);
   virtual ~Connection() = default;
 
   void start();

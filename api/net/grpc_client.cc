@@ -187,14 +187,14 @@ class Dialer final : public std::enable_shared_from_this<Dialer>, private GrpcLi
         });
   }
 
-  void on_connected(Result<Fd> socket, Clock::time_point deadline) {
+  void on_connected(Result<Descriptor> socket, Clock::time_point deadline) {
     if (shut_) return;
     const auto linked =
-        std::move(socket).and_then([&](Fd fd) { return link(std::move(fd), deadline); });
+        std::move(socket).and_then([&](Descriptor fd) { return link(std::move(fd), deadline); });
     if (!linked) end_waiting({GrpcCode::unavailable, linked.error().message});
   }
 
-  Result<> link(Fd socket, Clock::time_point deadline) {
+  Result<> link(Descriptor socket, Clock::time_point deadline) {
     std::optional<TlsSession> tls;
     if (tls_) {
       KEELSON_LET(session, TlsSession::create(tls_));

@@ -73,7 +73,7 @@ class GrpcLink final : public Connection {
   };
 
   // The owner, the endpoint and the options must outlive the link's closing.
-  GrpcLink(std::shared_ptr<Reactor> reactor, Fd socket, std::optional<TlsSession> tls, Owner& owner,
+  GrpcLink(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls, Owner& owner,
            const Endpoint& endpoint, const GrpcChannelOptions& options);
 
   [[nodiscard]] bool ready() const { return ready_; }

@@ -73,26 +73,26 @@ void run_task(Task& task) {
 
 class AsioReadiness final : public Readiness {
  public:
-  AsioReadiness(asio::io_context& io, Fd socket) : descriptor_(io, socket.get()) {
-    fd_ = socket.release();
-  }
+  AsioReadiness(asio::io_context& io, Descriptor socket)
+      : socket_(std::move(socket)), watched_(io, socket_.get()) {}
+  ~AsioReadiness() override { watched_.release(); }
 
-  void when_readable(Task task) override { wait(Descriptor::wait_read, std::move(task)); }
-  void when_writable(Task task) override { wait(Descriptor::wait_write, std::move(task)); }
-  [[nodiscard]] int fd() const override { return fd_; }
+  void when_readable(Task task) override { wait(Watched::wait_read, std::move(task)); }
+  void when_writable(Task task) override { wait(Watched::wait_write, std::move(task)); }
+  [[nodiscard]] int fd() const override { return socket_.get(); }
 
  private:
-  using Descriptor = asio::posix::basic_stream_descriptor<asio::io_context::executor_type>;
+  using Watched = asio::posix::basic_stream_descriptor<asio::io_context::executor_type>;
 
-  void wait(Descriptor::wait_type event, Task task) {
-    descriptor_.async_wait(event,
+  void wait(Watched::wait_type event, Task task) {
+    watched_.async_wait(event,
                            [task = std::move(task)](boost::system::error_code error) mutable {
                              if (error != asio::error::operation_aborted) run_task(task);
                            });
   }
 
-  Descriptor descriptor_;
-  int fd_ = -1;
+  Descriptor socket_;
+  Watched watched_;
 };
 
 class AsioReactor final : public Reactor, public std::enable_shared_from_this<AsioReactor> {
@@ -143,7 +143,7 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
     });
   }
 
-  std::unique_ptr<Readiness> watch(Fd socket) override {
+  std::unique_ptr<Readiness> watch(Descriptor socket) override {
     return std::make_unique<AsioReadiness>(io_, std::move(socket));
   }
 

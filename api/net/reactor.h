@@ -35,7 +35,7 @@ class Reactor {
 
   // Runs `task` after the tasks that are posted now, so that it can write what they all produced.
   virtual void defer(Task task) = 0;
-  [[nodiscard]] virtual std::unique_ptr<Readiness> watch(Fd socket) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Readiness> watch(Descriptor socket) = 0;
 
   // Lent to one connection at a time, so an idle connection holds no buffer.
   struct Scratch {

@@ -18,7 +18,7 @@ namespace keelson::net {
 
 struct Listener::State {
   Endpoint endpoint;
-  Fd socket;
+  Descriptor socket;
 
   ~State() {
     if (endpoint.is_unix()) ::unlink(endpoint.unix_path.c_str());
@@ -158,7 +158,7 @@ class Server::Impl {
     shared_.limits = limits;
   }
 
-  void open(const std::shared_ptr<Door>& door, Fd socket) {
+  void open(const std::shared_ptr<Door>& door, Descriptor socket) {
     loop_.run_and_wait([&] {
       door->socket = shared_.reactor->watch(std::move(socket));
       doors_.push_back(door);
@@ -281,7 +281,7 @@ Result<void> Server::serve(Listener listener, Handler handler,
     KEELSON_LET(loaded, ServerTls::load(*tls));
     door->tls = std::move(loaded);
   }
-  Fd socket = std::move(listener.state_->socket);
+  Descriptor socket = std::move(listener.state_->socket);
   KEELSON_TRY(start_listening(socket.get(), endpoint));
   door->listener = std::move(listener);
   door->handler = std::move(handler);

@@ -29,7 +29,7 @@ std::string errno_text(int number = errno) { return std::generic_category().mess
 struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t length = sizeof(storage);
-  Fd directory;  // Kept open while a long Unix path is reached through it.
+  Descriptor directory;  // Kept open while a long Unix path is reached through it.
 
   [[nodiscard]] sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
   [[nodiscard]] int family() const { return storage.ss_family; }
@@ -40,7 +40,7 @@ Result<SocketAddress> unix_address(const std::filesystem::path& path) {
   auto& named = *reinterpret_cast<sockaddr_un*>(&address.storage);
   std::string name = path;
   if (name.size() >= sizeof(named.sun_path)) {
-    address.directory = Fd(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    address.directory = Descriptor(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!address.directory) return fail(Code::unavailable, "{}", errno_text());
     name = fmt::format("/proc/self/fd/{}/{}", address.directory.get(), path.filename().string());
   }
@@ -89,8 +89,8 @@ void set_option(int socket, int level, int name, int value) {
 }
 
 // Accepted sockets inherit these from their listener.
-Result<Fd> open_socket(int family) {
-  Fd socket(::socket(family, SOCK_STREAM | socket_flags, 0));
+Result<Descriptor> open_socket(int family) {
+  Descriptor socket(::socket(family, SOCK_STREAM | socket_flags, 0));
   if (!socket) return fail(Code::unavailable, "{}", errno_text());
   if (family == AF_UNIX) return socket;
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
@@ -114,7 +114,7 @@ Result<> remove_dead_socket(const std::string& path, SocketAddress& address) {
   return {};
 }
 
-Result<Fd> bind_first_address(Endpoint& endpoint) {
+Result<Descriptor> bind_first_address(Endpoint& endpoint) {
   KEELSON_LET(addresses, resolve(endpoint));
   SocketAddress& address = addresses.front();
   KEELSON_LET(socket, open_socket(address.family()));
@@ -139,7 +139,7 @@ Error cannot_listen(const Endpoint& endpoint, const Error& cause) {
   return {cause.code, fmt::format("cannot listen on {}: {}", endpoint.url(), cause.message)};
 }
 
-Result<Fd> connect_address(SocketAddress& address, Clock::time_point deadline,
+Result<Descriptor> connect_address(SocketAddress& address, Clock::time_point deadline,
                            const std::stop_token& stop) {
   KEELSON_LET(socket, open_socket(address.family()));
   int error = ::connect(socket.get(), address.get(), address.length) == 0 ? 0 : errno;
@@ -156,10 +156,10 @@ Result<Fd> connect_address(SocketAddress& address, Clock::time_point deadline,
   return std::move(socket);
 }
 
-Result<Fd> connect_any_address(const Endpoint& endpoint, Clock::time_point deadline,
+Result<Descriptor> connect_any_address(const Endpoint& endpoint, Clock::time_point deadline,
                                const std::stop_token& stop) {
   KEELSON_LET(addresses, resolve(endpoint));
-  Result<Fd> socket = connect_address(addresses.front(), deadline, stop);
+  Result<Descriptor> socket = connect_address(addresses.front(), deadline, stop);
   for (std::size_t i = 1; !socket && i < addresses.size(); ++i) {
     if (auto other = connect_address(addresses[i], deadline, stop)) socket = std::move(other);
   }
@@ -181,11 +181,7 @@ Result<std::size_t> bytes_moved(ssize_t count) {
 
 }  // namespace
 
-Fd::~Fd() {
-  if (fd_ >= 0) ::close(fd_);
-}
-
-Result<Fd> bind_socket(Endpoint& endpoint) {
+Result<Descriptor> bind_socket(Endpoint& endpoint) {
   auto socket = bind_first_address(endpoint);
   if (!socket) return fail(cannot_listen(endpoint, socket.error()));
   return socket;
@@ -199,7 +195,7 @@ Result<> start_listening(int socket, const Endpoint& endpoint) {
 Result<Accepted> accept_socket(int listener) {
   SocketAddress address;
   Accepted accepted{.socket =
-                        Fd(::accept4(listener, address.get(), &address.length, socket_flags))};
+                        Descriptor(::accept4(listener, address.get(), &address.length, socket_flags))};
   if (!accepted.socket) {
     const bool starved = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
     if (starved) return fail(Code::overloaded, "{}", errno_text());
@@ -212,7 +208,7 @@ Result<Accepted> accept_socket(int listener) {
   return accepted;
 }
 
-Result<Fd> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
+Result<Descriptor> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
                           const std::stop_token& stop) {
   auto socket = connect_any_address(endpoint, deadline, stop);
   if (socket) return socket;

@@ -7,48 +7,28 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "api/net/endpoint.h"
 #include "api/net/loop.h"
 #include "api/net/message.h"
+#include "store/descriptor.h"
 #include "store/result.h"
 
 namespace keelson::net {
 
-// Owns a file descriptor.
-class Fd {
- public:
-  Fd() = default;
-  explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(other.release()) {}
-  Fd& operator=(Fd&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Fd();
-
-  [[nodiscard]] int get() const { return fd_; }
-  [[nodiscard]] int release() { return std::exchange(fd_, -1); }
-  explicit operator bool() const { return fd_ >= 0; }
-
- private:
-  int fd_ = -1;
-};
-
 // Sets `endpoint`'s port to the one that it got.
-[[nodiscard]] Result<Fd> bind_socket(Endpoint& endpoint);
+[[nodiscard]] Result<Descriptor> bind_socket(Endpoint& endpoint);
 [[nodiscard]] Result<> start_listening(int socket, const Endpoint& endpoint);
 
 struct Accepted {
-  Fd socket;  // Empty if nobody was waiting.
+  Descriptor socket;  // Empty if nobody was waiting.
   Peer peer;
 };
 // An error means that the process is short of descriptors or memory.
 [[nodiscard]] Result<Accepted> accept_socket(int listener);
 
 // Blocks. Tries each address of the host in turn.
-[[nodiscard]] Result<Fd> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
+[[nodiscard]] Result<Descriptor> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
                                         const std::stop_token& stop);
 
 // These return how many bytes they moved: 0 if the socket is not ready, and `unavailable` if it is

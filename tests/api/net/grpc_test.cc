@@ -151,9 +151,11 @@ TEST_F(Grpc, each_refusal_has_its_code) {
 
 TEST_F(Grpc, another_client_sees_the_frames_that_grpc_prescribes) {
   const auto frames = [&](const std::string& path) {
-    return test::run_ok({.words = {"nghttp", "-v", "-d", "-", "-H", "content-type: application/grpc",
+    std::string log = test::run_ok({.words = {"nghttp", "-v", "-d", "-", "-H", "content-type: application/grpc",
                                    server_->endpoint.url() + path},
                          .input = frame_message("hello")});
+    std::erase(log, '\0');
+    return log;
   };
   EXPECT_THAT(frames("/t/Echo"),
               ::testing::ContainsRegex(":status: 200.*content-type: application/grpc.*"
@@ -250,7 +252,8 @@ TEST_F(Grpc, requests_that_are_never_finished_are_dropped) {
   client.send(http2_greeting());
   const std::string start = frame_message(patterned(mebibyte)).substr(0, 16000);
   for (int i = 0; i < 100; ++i) client.send(raw_call(2 * i + 1, "/t/Echo", start, false));
-  EXPECT_NO_THROW((void)client.read_through(http2_frame(3, 0, 199, "\0\0\0\x0b"s)));
+  // The 65th passes the limit, and is reset with ENHANCE_YOUR_CALM.
+  EXPECT_NO_THROW((void)client.read_through(http2_frame(3, 0, 129, "\0\0\0\x0b"s)));
 }
 
 TEST_F(Grpc, calls_past_the_stream_limit_wait_their_turn) {
