@@ -15,7 +15,8 @@ constexpr Duration brief_linger_time = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Connection::Connection(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls)
+Connection::Connection(std::shared_ptr<Reactor> reactor, Descriptor socket,
+                       std::optional<TlsSession> tls)
     : reactor_(std::move(reactor)),
       socket_(reactor_->watch(std::move(socket))),
       tls_(std::move(tls)) {}

@@ -49,8 +49,9 @@ void ClientCall::end(GrpcStatus status) {
   on_end(std::move(status), !reached_wire_);
 }
 
-GrpcLink::GrpcLink(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls,
-                   Owner& owner, const Endpoint& endpoint, const GrpcChannelOptions& options)
+GrpcLink::GrpcLink(std::shared_ptr<Reactor> reactor, Descriptor socket,
+                   std::optional<TlsSession> tls, Owner& owner, const Endpoint& endpoint,
+                   const GrpcChannelOptions& options)
     : Connection(std::move(reactor), std::move(socket), std::move(tls)),
       owner_(owner),
       endpoint_(endpoint),

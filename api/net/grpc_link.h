@@ -73,8 +73,8 @@ class GrpcLink final : public Connection {
   };
 
   // The owner, the endpoint and the options must outlive the link's closing.
-  GrpcLink(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls, Owner& owner,
-           const Endpoint& endpoint, const GrpcChannelOptions& options);
+  GrpcLink(std::shared_ptr<Reactor> reactor, Descriptor socket, std::optional<TlsSession> tls,
+           Owner& owner, const Endpoint& endpoint, const GrpcChannelOptions& options);
 
   [[nodiscard]] bool ready() const { return ready_; }
   // Ready, and not told by the server to go away.

@@ -85,10 +85,9 @@ class AsioReadiness final : public Readiness {
   using Watched = asio::posix::basic_stream_descriptor<asio::io_context::executor_type>;
 
   void wait(Watched::wait_type event, Task task) {
-    watched_.async_wait(event,
-                           [task = std::move(task)](boost::system::error_code error) mutable {
-                             if (error != asio::error::operation_aborted) run_task(task);
-                           });
+    watched_.async_wait(event, [task = std::move(task)](boost::system::error_code error) mutable {
+      if (error != asio::error::operation_aborted) run_task(task);
+    });
   }
 
   Descriptor socket_;

@@ -40,7 +40,8 @@ Result<SocketAddress> unix_address(const std::filesystem::path& path) {
   auto& named = *reinterpret_cast<sockaddr_un*>(&address.storage);
   std::string name = path;
   if (name.size() >= sizeof(named.sun_path)) {
-    address.directory = Descriptor(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    address.directory =
+        Descriptor(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!address.directory) return fail(Code::unavailable, "{}", errno_text());
     name = fmt::format("/proc/self/fd/{}/{}", address.directory.get(), path.filename().string());
   }
@@ -140,7 +141,7 @@ Error cannot_listen(const Endpoint& endpoint, const Error& cause) {
 }
 
 Result<Descriptor> connect_address(SocketAddress& address, Clock::time_point deadline,
-                           const std::stop_token& stop) {
+                                   const std::stop_token& stop) {
   KEELSON_LET(socket, open_socket(address.family()));
   int error = ::connect(socket.get(), address.get(), address.length) == 0 ? 0 : errno;
   if (error == EINPROGRESS) {
@@ -157,7 +158,7 @@ Result<Descriptor> connect_address(SocketAddress& address, Clock::time_point dea
 }
 
 Result<Descriptor> connect_any_address(const Endpoint& endpoint, Clock::time_point deadline,
-                               const std::stop_token& stop) {
+                                       const std::stop_token& stop) {
   KEELSON_LET(addresses, resolve(endpoint));
   Result<Descriptor> socket = connect_address(addresses.front(), deadline, stop);
   for (std::size_t i = 1; !socket && i < addresses.size(); ++i) {
@@ -194,8 +195,8 @@ Result<> start_listening(int socket, const Endpoint& endpoint) {
 
 Result<Accepted> accept_socket(int listener) {
   SocketAddress address;
-  Accepted accepted{.socket =
-                        Descriptor(::accept4(listener, address.get(), &address.length, socket_flags))};
+  Accepted accepted{
+      .socket = Descriptor(::accept4(listener, address.get(), &address.length, socket_flags))};
   if (!accepted.socket) {
     const bool starved = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
     if (starved) return fail(Code::overloaded, "{}", errno_text());
@@ -209,7 +210,7 @@ Result<Accepted> accept_socket(int listener) {
 }
 
 Result<Descriptor> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
-                          const std::stop_token& stop) {
+                                  const std::stop_token& stop) {
   auto socket = connect_any_address(endpoint, deadline, stop);
   if (socket) return socket;
   return fail(socket.error().code, "cannot connect to {}: {}", endpoint.url(),

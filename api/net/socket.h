@@ -28,8 +28,9 @@ struct Accepted {
 [[nodiscard]] Result<Accepted> accept_socket(int listener);
 
 // Blocks. Tries each address of the host in turn.
-[[nodiscard]] Result<Descriptor> connect_socket(const Endpoint& endpoint, Clock::time_point deadline,
-                                        const std::stop_token& stop);
+[[nodiscard]] Result<Descriptor> connect_socket(const Endpoint& endpoint,
+                                                Clock::time_point deadline,
+                                                const std::stop_token& stop);
 
 // These return how many bytes they moved: 0 if the socket is not ready, and `unavailable` if it is
 // broken. The end of input is `not_found`.

@@ -33,7 +33,8 @@ class EchoStream final : public GrpcStream {
   }
   void on_half_close() override { half_closed_ = true; }
   GrpcPull pull(GrpcWriter& out) override {
-    for (; !queue_.empty() && out.size() < pull_bytes; queue_.pop_front()) out.write(queue_.front());
+    for (; !queue_.empty() && out.size() < pull_bytes; queue_.pop_front())
+      out.write(queue_.front());
     if (!queue_.empty()) return Pull::more;
     if (half_closed_) return GrpcStatus{};
     return Pull::idle;
@@ -61,8 +62,11 @@ std::string http2_greeting() {
 
 std::string raw_call(int stream, const std::string& path, std::string_view data, bool ends = true) {
   std::string block;
-  const Headers fields{{":method", "POST"}, {":scheme", "http"}, {":path", path},
-                       {":authority", "a"}, {"content-type", "application/grpc+proto"}};
+  const Headers fields{{":method", "POST"},
+                       {":scheme", "http"},
+                       {":path", path},
+                       {":authority", "a"},
+                       {"content-type", "application/grpc+proto"}};
   fields.for_each([&](std::string_view name, std::string_view value) {
     block += fmt::format("{:c}{:c}{}{:c}{}", 0, static_cast<char>(name.size()), name,
                          static_cast<char>(value.size()), value);
@@ -74,15 +78,18 @@ class Grpc : public ::testing::Test {
  protected:
   Grpc() {
     router_.add_unary("/t/Echo", [](const GrpcCall& call, std::string_view request) {
-      call.reply(std::string(call.exchange()->request().headers.get("token")) + std::string(request));
+      call.reply(std::string(call.exchange()->request().headers.get("token")) +
+                 std::string(request));
     });
-    router_.add_unary("/t/Park",
-                      [this](const GrpcCall& call, std::string_view) { parked_.add(call.exchange()); });
+    router_.add_unary("/t/Park", [this](const GrpcCall& call, std::string_view) {
+      parked_.add(call.exchange());
+    });
     router_.add_unary("/t/Large", [this](const GrpcCall& call, std::string_view) {
       ++counts_.large_replies;
       call.reply(std::string(4 * mebibyte, 'x'));
     });
-    router_.add_stream("/t/Chat", [this](const GrpcCall&) { return std::make_shared<EchoStream>(counts_); });
+    router_.add_stream("/t/Chat",
+                       [this](const GrpcCall&) { return std::make_shared<EchoStream>(counts_); });
     start({});
   }
 
@@ -113,7 +120,8 @@ class Grpc : public ::testing::Test {
 
   Counts counts_;
   Parked parked_;
-  GrpcRouter router_{{.max_message_bytes = 3 * mebibyte, .stopping = {GrpcCode::unavailable, "bye"}}};
+  GrpcRouter router_{
+      {.max_message_bytes = 3 * mebibyte, .stopping = {GrpcCode::unavailable, "bye"}}};
   std::unique_ptr<TestServer> server_;
   Loop loop_;
   std::unique_ptr<GrpcChannel> channel_;
@@ -132,7 +140,8 @@ TEST_F(Grpc, unary_calls_carry_metadata_and_messages_of_any_allowed_size) {
 }
 
 TEST_F(Grpc, each_refusal_has_its_code) {
-  const auto code = [&](const char* path, const std::string& request, const Headers& metadata = {}) {
+  const auto code = [&](const char* path, const std::string& request,
+                        const Headers& metadata = {}) {
     return channel_->call(path, request, {.metadata = metadata}).status.code;
   };
   EXPECT_EQ(code("/t/Missing", ""), GrpcCode::unimplemented);
@@ -151,9 +160,10 @@ TEST_F(Grpc, each_refusal_has_its_code) {
 
 TEST_F(Grpc, another_client_sees_the_frames_that_grpc_prescribes) {
   const auto frames = [&](const std::string& path) {
-    std::string log = test::run_ok({.words = {"nghttp", "-v", "-d", "-", "-H", "content-type: application/grpc",
-                                   server_->endpoint.url() + path},
-                         .input = frame_message("hello")});
+    std::string log =
+        test::run_ok({.words = {"nghttp", "-v", "-d", "-", "-H", "content-type: application/grpc",
+                                server_->endpoint.url() + path},
+                      .input = frame_message("hello")});
     std::erase(log, '\0');
     return log;
   };
@@ -174,7 +184,8 @@ TEST_F(Grpc, both_sides_keep_the_deadline) {
 
   std::promise<void> thaw;
   server_->loop.post([thawed = thaw.get_future()] { thawed.wait(); });
-  EXPECT_EQ(channel_->call("/t/Echo", "", {.timeout = 20ms}).status.code, GrpcCode::deadline_exceeded);
+  EXPECT_EQ(channel_->call("/t/Echo", "", {.timeout = 20ms}).status.code,
+            GrpcCode::deadline_exceeded);
   thaw.set_value();
 }
 
@@ -184,7 +195,8 @@ TEST_F(Grpc, a_stream_carries_messages_both_ways_in_order) {
   EXPECT_EQ(stream->read(patience), "first");
   for (std::size_t i = 0; i < 200; ++i) stream->send(patterned(i * i));
   stream->close_send();
-  for (std::size_t i = 0; i < 200; ++i) ASSERT_TRUE(stream->read(patience) == patterned(i * i)) << i;
+  for (std::size_t i = 0; i < 200; ++i)
+    ASSERT_TRUE(stream->read(patience) == patterned(i * i)) << i;
   EXPECT_EQ(ending(*stream), GrpcStatus{});
 }
 
@@ -217,7 +229,8 @@ TEST_F(Grpc, a_burst_of_cancellations_frees_every_stream_and_spares_the_connecti
 TEST_F(Grpc, an_event_does_not_wait_behind_large_replies) {
   RawClient client(server_->endpoint);
   std::string requests = http2_greeting();
-  for (int stream = 1; stream <= 7; stream += 2) requests += raw_call(stream, "/t/Large", frame_message(""));
+  for (int stream = 1; stream <= 7; stream += 2)
+    requests += raw_call(stream, "/t/Large", frame_message(""));
   client.send(requests + raw_call(9, "/t/Chat", frame_message("the event"), false));
   EXPECT_LT(client.read_through("the event").size(), mebibyte / 4);
 }
@@ -226,7 +239,8 @@ TEST_F(Grpc, a_client_that_asks_without_reading_gets_no_more_work_done) {
   start({.max_buffered_bytes = 64 * mebibyte});
   RawClient client(server_->endpoint);
   std::string requests = http2_greeting();
-  for (int stream = 1; stream < 40; stream += 2) requests += raw_call(stream, "/t/Large", frame_message(""));
+  for (int stream = 1; stream < 40; stream += 2)
+    requests += raw_call(stream, "/t/Large", frame_message(""));
   client.send(requests + raw_call(41, "/t/Echo", frame_message("the last")));
   (void)server_->sent_bytes_once_stalled();
   EXPECT_LE(counts_.large_replies, 8);
@@ -270,15 +284,17 @@ TEST_F(Grpc, calls_past_the_stream_limit_wait_their_turn) {
 TEST_F(Grpc, malformed_frames_end_only_their_own_connection) {
   const auto bystander = channel_->open("/t/Chat");
   for (const std::string& frame :
-       {http2_frame(0, 0, 0, "data on no stream"), http2_frame(1, 4, 1, "\xff\xff\xff\xff\xff\xff\xff"),
-        http2_frame(4, 0, 0, "odd"), http2_frame(8, 0, 0, "\0\0\0\0"s), std::string(100, '\xff')}) {
+       {http2_frame(0, 0, 0, "data on no stream"),
+        http2_frame(1, 4, 1, "\xff\xff\xff\xff\xff\xff\xff"), http2_frame(4, 0, 0, "odd"),
+        http2_frame(8, 0, 0, "\0\0\0\0"s), std::string(100, '\xff')}) {
     RawClient client(server_->endpoint);
     client.send(http2_greeting() + frame);
     EXPECT_NO_THROW((void)client.read_until_closed());
   }
   std::mt19937_64 random(test::seed());
   for (int round = 0; round < 200; ++round) {
-    std::string calls = raw_call(1, "/t/Chat", frame_message("a"), false) + raw_call(3, "/t/Echo", frame_message("b"));
+    std::string calls = raw_call(1, "/t/Chat", frame_message("a"), false) +
+                        raw_call(3, "/t/Echo", frame_message("b"));
     calls[random() % calls.size()] = static_cast<char>(random());
     RawClient(server_->endpoint).send(http2_greeting() + calls);
   }

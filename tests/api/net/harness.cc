@@ -17,11 +17,13 @@ std::unique_ptr<HttpClient> TestServer::client(const HttpClientOptions& options)
 
 std::uint64_t TestServer::sent_bytes_once_stalled() const {
   std::uint64_t sent = 0;
-  const bool stalled = eventually([&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    const std::uint64_t before = std::exchange(sent, server.stats().sent_bytes);
-    return sent > 0 && sent == before;
-  }, std::chrono::seconds(10));
+  const bool stalled = eventually(
+      [&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        const std::uint64_t before = std::exchange(sent, server.stats().sent_bytes);
+        return sent > 0 && sent == before;
+      },
+      std::chrono::seconds(10));
   if (!stalled) throw std::runtime_error("the server never stopped sending");
   return sent;
 }
@@ -61,7 +63,9 @@ Pull EndlessSource::pull(std::string& out) {
 RawClient::RawClient(const Endpoint& endpoint)
     : socket_(must(BlockingSocket::connect(endpoint, nullptr, Clock::now() + patience, {}))) {}
 
-void RawClient::send(std::string_view bytes) { must(socket_->write(bytes, Clock::now() + patience)); }
+void RawClient::send(std::string_view bytes) {
+  must(socket_->write(bytes, Clock::now() + patience));
+}
 
 bool RawClient::try_send(std::string_view bytes, Duration limit) {
   return socket_->write(bytes, Clock::now() + limit).has_value();
@@ -75,7 +79,8 @@ std::string RawClient::read(std::size_t bytes) {
 }
 
 std::string RawClient::read_through(std::string_view end) {
-  while (input_.find(end) == std::string::npos) must(socket_->read(input_, Clock::now() + patience));
+  while (input_.find(end) == std::string::npos)
+    must(socket_->read(input_, Clock::now() + patience));
   return read(input_.find(end) + end.size());
 }
 
@@ -91,7 +96,8 @@ std::string RawClient::read_until_closed() {
 
 std::string patterned(std::size_t bytes) {
   std::string text;
-  for (std::size_t i = 0; text.size() < bytes; ++i) text += std::to_string(i) + std::string(250, '.');
+  for (std::size_t i = 0; text.size() < bytes; ++i)
+    text += std::to_string(i) + std::string(250, '.');
   text.resize(bytes);
   return text;
 }

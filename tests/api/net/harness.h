@@ -27,7 +27,9 @@ using ::testing::StartsWith;
 inline constexpr Duration patience = std::chrono::seconds(60);
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 
-[[nodiscard]] inline Endpoint any_port(bool tls = false) { return {.host = "127.0.0.1", .tls = tls}; }
+[[nodiscard]] inline Endpoint any_port(bool tls = false) {
+  return {.host = "127.0.0.1", .tls = tls};
+}
 
 // Declare it after whatever its handler uses.
 struct TestServer {

@@ -109,7 +109,8 @@ TEST(HttpClient, a_wait_ends_on_timeout_stop_or_cancel) {
 }
 
 TEST(HttpClient, refuses_a_reply_past_its_limit) {
-  const TestServer server([](const ExchangePtr& e) { e->respond({}, std::make_shared<EndlessSource>()); });
+  const TestServer server(
+      [](const ExchangePtr& e) { e->respond({}, std::make_shared<EndlessSource>()); });
   EXPECT_EQ(code_of(server.client({.max_body_bytes = mebibyte})->send({})), Code::too_large);
 }
 
@@ -153,7 +154,8 @@ TEST_F(WebSockets, messages_flow_both_ways_at_once_and_all_precede_the_close) {
   std::vector<std::string> sent{"", "a", patterned(max_websocket_message_bytes)};
   for (std::size_t i = 0; i < 60; ++i) sent.push_back(patterned(i * i * 20));
   const std::jthread echo([&, socket = server] {
-    for (std::size_t i = 0; i < sent.size(); ++i) EXPECT_TRUE(socket->send(socket->receive().value_or("?")));
+    for (std::size_t i = 0; i < sent.size(); ++i)
+      EXPECT_TRUE(socket->send(socket->receive().value_or("?")));
     socket->close();
   });
   const std::jthread sender([&, socket = client] {
@@ -168,7 +170,8 @@ TEST_F(WebSockets, a_sender_waits_for_its_reader_and_is_released_by_the_end) {
   const auto [client, server] = connect();
   std::atomic<std::size_t> sent_bytes = 0;
   const auto flood = [&](const std::shared_ptr<WebSocket>& socket) {
-    while (sent_bytes < 200 * mebibyte && socket->send(std::string(pull_bytes, 'x'))) sent_bytes += pull_bytes;
+    while (sent_bytes < 200 * mebibyte && socket->send(std::string(pull_bytes, 'x')))
+      sent_bytes += pull_bytes;
   };
   const std::jthread upstream(flood, client);
   const std::jthread downstream(flood, server);

@@ -1,5 +1,6 @@
 // Any bytes from a client, as HTTP/1.1, a WebSocket or HTTP/2, must leave the server sound and must
-// leak no exchange. The first byte picks how the conversation opens, and the second how it is split.
+// leak no exchange. The first byte picks how the conversation opens, and the second how it is
+// split.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -22,7 +23,8 @@ constexpr std::string_view http2_opening =
     "application/grpc\x44\2/"sv;
 constexpr std::array<std::string_view, 4> openings{
     http2_opening, "", "POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n",
-    "GET / HTTP/1.1\r\nupgrade: websocket\r\nsec-websocket-version: 13\r\nsec-websocket-key: k\r\n\r\n"};
+    "GET / HTTP/1.1\r\nupgrade: websocket\r\nsec-websocket-version: 13\r\nsec-websocket-key: "
+    "k\r\n\r\n"};
 
 struct NoTransport final : Transport {
   void flush_soon() override {}
@@ -41,9 +43,11 @@ struct Parrot final : GrpcStream {
   std::string last;
 };
 
-void converse(Loop& loop, std::string_view opening, std::string_view input, std::size_t piece_bytes) {
+void converse(Loop& loop, std::string_view opening, std::string_view input,
+              std::size_t piece_bytes) {
   GrpcRouter router({.max_message_bytes = 100});
-  router.add_unary("/u", [](const GrpcCall& call, std::string_view request) { call.reply(request); });
+  router.add_unary("/u",
+                   [](const GrpcCall& call, std::string_view request) { call.reply(request); });
   router.add_stream("/s", [](const GrpcCall& /*call*/) { return std::make_shared<Parrot>(); });
   std::vector<std::weak_ptr<Exchange>> exchanges;
   std::vector<std::shared_ptr<WebSocket>> sockets;
@@ -57,7 +61,8 @@ void converse(Loop& loop, std::string_view opening, std::string_view input, std:
   };
   NoTransport transport;
   const ServerLimits limits{.max_streams = 4, .max_header_bytes = 400, .max_buffered_bytes = 900};
-  const ProtocolContext context{loop.reactor(), transport, limits, handler, std::make_shared<Peer>()};
+  const ProtocolContext context{loop.reactor(), transport, limits, handler,
+                                std::make_shared<Peer>()};
   const auto protocol = (opening == http2_opening ? make_http2_server : make_http1_server)(context);
   const auto feed = [&](std::string_view bytes) {
     std::string out;
@@ -67,7 +72,8 @@ void converse(Loop& loop, std::string_view opening, std::string_view input, std:
   };
   loop.run_and_wait([&] {
     feed(opening);
-    for (std::size_t at = 0; at < input.size(); at += piece_bytes) feed(input.substr(at, piece_bytes));
+    for (std::size_t at = 0; at < input.size(); at += piece_bytes)
+      feed(input.substr(at, piece_bytes));
   });
   loop.run_and_wait([&] {
     protocol->stop();
@@ -88,6 +94,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static keelson::net::Loop loop;
   if (size < 2) return 0;
   const std::string_view input(reinterpret_cast<const char*>(data) + 2, size - 2);
-  keelson::net::converse(loop, openings[data[0] % openings.size()], input, std::size_t{data[1]} + 1);
+  keelson::net::converse(loop, openings[data[0] % openings.size()], input,
+                         std::size_t{data[1]} + 1);
   return 0;
 }

@@ -15,9 +15,9 @@ class BothVersions : public ::testing::TestWithParam<std::string> {
  protected:
   static test::Command curl(const TestServer& server, const std::string& target,
                             const std::vector<std::string>& flags = {}, std::string input = {}) {
-    test::Command command{.words = {"curl", "-sSN", "--noproxy", "*", GetParam(),
-                                    server.endpoint.url() + target},
-                          .input = std::move(input)};
+    test::Command command{
+        .words = {"curl", "-sSN", "--noproxy", "*", GetParam(), server.endpoint.url() + target},
+        .input = std::move(input)};
     command.words.insert(command.words.end(), flags.begin(), flags.end());
     return command;
   }
@@ -73,7 +73,8 @@ TEST_P(BothVersions, a_body_past_the_limit_is_refused) {
   });
   EXPECT_EQ(test::run_ok(curl(server, "/", {"-d", "0123456789"})), "0123456789");
   EXPECT_THAT(test::run(curl(server, "/", {"-d", "0123456789a"})).out, HasSubstr("limit of 10"));
-  EXPECT_THAT(test::run(curl(server, "/", {"-T", "-"}, "0123456789a")).out, HasSubstr("limit of 10"));
+  EXPECT_THAT(test::run(curl(server, "/", {"-T", "-"}, "0123456789a")).out,
+              HasSubstr("limit of 10"));
 }
 
 TEST_P(BothVersions, headers_past_the_limit_are_refused) {
@@ -138,19 +139,21 @@ TEST_P(BothVersions, head_gets_the_length_and_no_body) {
 }
 
 void echo_target(const ExchangePtr& exchange) {
-  exchange->post([exchange] { exchange->respond({.body = "<" + exchange->request().target + ">"}); });
+  exchange->post(
+      [exchange] { exchange->respond({.body = "<" + exchange->request().target + ">"}); });
 }
 
 TEST(Http1, pipelined_requests_are_answered_in_order_and_unread_bodies_skipped) {
   const TestServer server(echo_target);
   RawClient client(server.endpoint);
   const std::string hidden = "GET /hidden HTTP/1.1\r\n\r\n" + std::string(mebibyte, 'x');
-  client.send(fmt::format("GET /1 HTTP/1.1\r\n\r\nPOST /2 HTTP/1.1\r\ncontent-length: {}\r\n\r\n{}"
-                          "\r\nHEAD /3 HTTP/1.1\r\n\r\nGET /4 HTTP/1.0\r\n\r\n",
-                          hidden.size(), hidden));
+  client.send(
+      fmt::format("GET /1 HTTP/1.1\r\n\r\nPOST /2 HTTP/1.1\r\ncontent-length: {}\r\n\r\n{}"
+                  "\r\nHEAD /3 HTTP/1.1\r\n\r\nGET /4 HTTP/1.0\r\n\r\n",
+                  hidden.size(), hidden));
   const std::string head = "HTTP/1.1 200 OK\r\ncontent-length: 4\r\n";
-  EXPECT_EQ(client.read_until_closed(), head + "\r\n</1>" + head + "\r\n</2>" + head + "\r\n" + head +
-                                            "connection: close\r\n\r\n</4>");
+  EXPECT_EQ(client.read_until_closed(), head + "\r\n</1>" + head + "\r\n</2>" + head + "\r\n" +
+                                            head + "connection: close\r\n\r\n</4>");
 }
 
 TEST(Http1, a_request_may_arrive_a_byte_at_a_time) {
@@ -182,7 +185,8 @@ TEST(Http1, malformed_requests_get_400_and_are_closed) {
   const TestServer server(echo_body);
   const std::string post = "POST / HTTP/1.1\r\n";
   for (const std::string& request :
-       {std::string("nonsense\r\n\r\n"), post + "no colon\r\n\r\n", post + "content-length: -1\r\n\r\n",
+       {std::string("nonsense\r\n\r\n"), post + "no colon\r\n\r\n",
+        post + "content-length: -1\r\n\r\n",
         post + "content-length: 1\r\ncontent-length: 2\r\n\r\nab",
         post + "content-length: 5\r\ntransfer-encoding: chunked\r\n\r\n0\r\n\r\n",
         post + "transfer-encoding: gzip\r\n\r\n", post + "transfer-encoding: chunked\r\n\r\nzz\r\n",

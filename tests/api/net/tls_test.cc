@@ -19,7 +19,9 @@ void name_the_peer(const ExchangePtr& exchange) {
 
 class Tls : public ::testing::Test {
  protected:
-  [[nodiscard]] TlsClientOptions trusting() const { return {.ca_pem = read_file(authority_.cert())}; }
+  [[nodiscard]] TlsClientOptions trusting() const {
+    return {.ca_pem = read_file(authority_.cert())};
+  }
 
   [[nodiscard]] TlsClientOptions as(const test::CertificateFiles& files) const {
     return {read_file(authority_.cert()), read_file(files.cert), read_file(files.key)};
@@ -31,8 +33,8 @@ class Tls : public ::testing::Test {
 
   [[nodiscard]] test::Finished curl(const TestServer& server,
                                     const std::vector<std::string>& flags) const {
-    test::Command command{{"curl", "-sS", "--noproxy", "*", "--cacert", authority_.cert(),
-                           server.endpoint.url()}};
+    test::Command command{
+        {"curl", "-sS", "--noproxy", "*", "--cacert", authority_.cert(), server.endpoint.url()}};
     command.words.insert(command.words.end(), flags.begin(), flags.end());
     return test::run(command);
   }
@@ -71,7 +73,8 @@ TEST_F(Tls, clients_refuse_a_server_that_they_cannot_verify) {
   EXPECT_EQ(must(ask(server, {.insecure_skip_verify = true})), "anonymous");
 
   Loop loop;
-  const GrpcReply reply = must(GrpcChannel::create(loop, server.endpoint, {.tls = other}))->call("/a/b", "");
+  const GrpcReply reply =
+      must(GrpcChannel::create(loop, server.endpoint, {.tls = other}))->call("/a/b", "");
   EXPECT_THAT(reply.status.message, HasSubstr("not trusted"));
   EXPECT_TRUE(reply.unsent);
 }
@@ -92,8 +95,9 @@ TEST_F(Tls, a_handler_learns_only_a_verified_name) {
   const TestServer strict(name_the_peer, {}, options_);
   EXPECT_THAT(ask(strict, trusting()).error().message, HasSubstr("certificate required"));
   Loop loop;
-  EXPECT_EQ(must(GrpcChannel::create(loop, strict.endpoint, {.tls = as(ann)}))->call("/a/b", "").message,
-            "ann of admins");
+  EXPECT_EQ(
+      must(GrpcChannel::create(loop, strict.endpoint, {.tls = as(ann)}))->call("/a/b", "").message,
+      "ann of admins");
 }
 
 TEST_F(Tls, a_revoked_client_is_refused) {
@@ -106,7 +110,8 @@ TEST_F(Tls, a_revoked_client_is_refused) {
   EXPECT_THAT(ask(server, as(bob)).error().message, HasSubstr("revoked"));
 
   const std::string der = options_.client_crl_file + ".der";
-  test::run_ok({{"openssl", "crl", "-in", options_.client_crl_file, "-outform", "DER", "-out", der}});
+  test::run_ok(
+      {{"openssl", "crl", "-in", options_.client_crl_file, "-outform", "DER", "-out", der}});
   options_.client_crl_file = der;
   EXPECT_THAT(ask(TestServer(name_the_peer, {}, options_), as(bob)).error().message,
               HasSubstr("revoked"));

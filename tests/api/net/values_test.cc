@@ -20,8 +20,8 @@ TEST(Endpoint, reads_each_form_and_writes_it_back) {
 }
 
 TEST(Endpoint, refuses_what_it_would_have_to_guess) {
-  for (const char* url : {"", "localhost:2379", "ftp://a:1", "http://", "http://a:65536", "http://a:",
-                          "http://a:1/path", "http://user@a:1", "unix://"}) {
+  for (const char* url : {"", "localhost:2379", "ftp://a:1", "http://", "http://a:65536",
+                          "http://a:", "http://a:1/path", "http://user@a:1", "unix://"}) {
     EXPECT_EQ(code_of(Endpoint::parse(url)), Code::invalid_argument) << url;
   }
 }

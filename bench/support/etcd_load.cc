@@ -1,0 +1,192 @@
+// Messages are written and read in place with protozero, which costs a fraction of what generated
+// classes do. That matters, because the load shares its cores with the server.
+#include "bench/support/etcd_load.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "api/net/grpc_framing.h"
+
+namespace keelson::bench {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_writer;
+
+// Field numbers, from api/proto.
+namespace field {
+constexpr int header = 1, header_revision = 3;
+constexpr int key = 1, put_value = 2, range_end = 2, range_limit = 3;
+constexpr int range_entries = 2, range_count = 4, entry_value = 5;
+constexpr int txn_compare = 1, txn_success = 2, txn_failure = 3, txn_succeeded = 2;
+constexpr int compare_target = 2, compare_key = 3, compare_mod_revision = 6;
+constexpr int op_range = 1, op_put = 2;
+}  // namespace field
+
+constexpr int compare_target_mod = 2;
+constexpr std::size_t value_pool_bytes = std::size_t{16} << 20U;
+constexpr std::int64_t large_prime = 2'654'435'761;
+
+const std::string& value_pool() {
+  static const std::string pool = [] {
+    std::mt19937 random;
+    std::string bytes(2 * value_pool_bytes, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    return bytes;
+  }();
+  return pool;
+}
+
+std::string_view text_of(pbf_reader& message) {
+  const auto view = message.get_view();
+  return {view.data(), view.size()};
+}
+
+// Makes `load` a gRPC load, from a writer of requests and a reader of replies.
+template <typename Write, typename Check>
+Load grpc_load(Load load, const char* method, Write write, Check check) {
+  (void)value_pool();
+  load.make = [method, write, message = std::string()](Turn turn, LoadRequest& request) mutable {
+    if (request.target.empty()) {
+      request = {"POST", method, {{"content-type", "application/grpc"}, {"te", "trailers"}}};
+    }
+    message.clear();
+    write(turn, pbf_writer(message));
+    request.body.clear();
+    net::GrpcWriter(request.body).write(message);
+  };
+  load.check = [check](Turn turn, const LoadReply& reply) {
+    std::string_view body = reply.body;
+    net::GrpcDecoder decoder(body.size());
+    const auto message = decoder.next(body);
+    return reply.status == 200 && reply.grpc_status == "0" && message && body.empty() &&
+           check(turn, pbf_reader(message->data(), message->size()));
+  };
+  return load;
+}
+
+void write_put(pbf_writer put, std::string_view key, std::string_view value) {
+  put.add_bytes(field::key, key.data(), key.size());
+  put.add_bytes(field::put_value, value.data(), value.size());
+}
+
+// The newest revision that each slot has written.
+class Revisions {
+ public:
+  explicit Revisions(const Load& load)
+      : last_(std::make_shared<std::vector<std::int64_t>>(load.in_flight)) {}
+
+  [[nodiscard]] std::int64_t last(Turn turn) const { return (*last_)[turn.slot]; }
+  // False unless the reply's revision is newer.
+  [[nodiscard]] bool advance(Turn turn, pbf_reader reply) const {
+    if (!reply.next(field::header)) return false;
+    pbf_reader header = reply.get_message();
+    if (!header.next(field::header_revision)) return false;
+    const std::int64_t revision = header.get_int64();
+    return revision > std::exchange((*last_)[turn.slot], revision);
+  }
+
+ private:
+  std::shared_ptr<std::vector<std::int64_t>> last_;
+};
+
+// Whether a range's reply holds exactly `entries` keys from `first` on, and counts `count`.
+bool holds_keys(pbf_reader reply, const Keys& keys, std::int64_t first, std::int64_t entries,
+                std::int64_t count) {
+  std::int64_t next = first;
+  for (pbf_reader rest = reply; rest.next(field::range_entries); ++next) {
+    pbf_reader entry = rest.get_message();
+    if (!entry.next(field::key) || text_of(entry) != keys.key(next)) return false;
+    if (!entry.next(field::entry_value) || text_of(entry) != keys.value(next)) return false;
+  }
+  return next - first == entries && reply.next(field::range_count) && reply.get_int64() == count;
+}
+
+}  // namespace
+
+std::string Keys::key(std::int64_t number) const { return fmt::format("{}{:010}", prefix, number); }
+
+std::string Keys::end() const { return prefix.substr(0, prefix.size() - 1) + "0"; }
+
+std::string_view Keys::value(std::int64_t number) const {
+  const auto start = static_cast<std::size_t>(number * large_prime) % value_pool_bytes;
+  return std::string_view(value_pool()).substr(start, value_bytes);
+}
+
+std::int64_t Keys::scattered(std::int64_t step) const { return step % count * large_prime % count; }
+
+Load put_load(Load load, const Keys& keys) {
+  const Revisions revisions(load);
+  return grpc_load(
+      std::move(load), "/etcdserverpb.KV/Put",
+      [keys](Turn turn, pbf_writer put) {
+        const std::int64_t number = keys.scattered(turn.index);
+        write_put(std::move(put), keys.key(number), keys.value(number));
+      },
+      [revisions](Turn turn, pbf_reader reply) { return revisions.advance(turn, reply); });
+}
+
+Load swap_load(Load load, const Keys& keys) {
+  const Revisions revisions(load);
+  return grpc_load(
+      std::move(load), "/etcdserverpb.KV/Txn",
+      [keys, revisions](Turn turn, pbf_writer txn) {
+        const std::string key = keys.key(static_cast<std::int64_t>(turn.slot));
+        {
+          pbf_writer compare(txn, field::txn_compare);
+          compare.add_enum(field::compare_target, compare_target_mod);
+          compare.add_bytes(field::compare_key, key);
+          compare.add_int64(field::compare_mod_revision, revisions.last(turn));
+        }
+        {
+          pbf_writer success(txn, field::txn_success);
+          write_put(pbf_writer(success, field::op_put), key, keys.value(turn.index));
+        }
+        pbf_writer failure(txn, field::txn_failure);
+        pbf_writer(failure, field::op_range).add_bytes(field::key, key);
+      },
+      [revisions](Turn turn, pbf_reader reply) {
+        return revisions.advance(turn, reply) && reply.next(field::txn_succeeded) &&
+               reply.get_bool();
+      });
+}
+
+Load get_load(Load load, const Keys& keys) {
+  return grpc_load(
+      std::move(load), "/etcdserverpb.KV/Range",
+      [keys](Turn turn, pbf_writer range) {
+        range.add_bytes(field::key, keys.key(keys.scattered(turn.index)));
+      },
+      [keys](Turn turn, pbf_reader reply) {
+        return holds_keys(reply, keys, keys.scattered(turn.index), 1, 1);
+      });
+}
+
+Load page_load(Load load, const Keys& keys, std::int64_t page_keys) {
+  // As a client pages through everything, each page counts the keys from its first to the end.
+  const auto first = [pages = keys.count / page_keys, page_keys](Turn turn) {
+    return turn.index * large_prime % pages * page_keys;
+  };
+  return grpc_load(
+      std::move(load), "/etcdserverpb.KV/Range",
+      [=](Turn turn, pbf_writer range) {
+        range.add_bytes(field::key, keys.key(first(turn)));
+        range.add_bytes(field::range_end, keys.end());
+        range.add_int64(field::range_limit, page_keys);
+      },
+      [=](Turn turn, pbf_reader reply) {
+        return holds_keys(reply, keys, first(turn), page_keys, keys.count - first(turn));
+      });
+}
+
+Measured fill_keys(const std::string& url, const Keys& keys) {
+  return run_load(put_load({.url = url, .in_flight = 256, .requests = keys.count}, keys));
+}
+
+}  // namespace keelson::bench
