@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "api/auth/policy.h"
-#include "api/net/exchange.h"
+#include "api/net/server.h"
 #include "watch/hub.h"
 
 namespace keelson::auth {
@@ -23,12 +23,6 @@ namespace keelson::etcd {
 
 // The version of etcd whose behaviour is served. Kubernetes decides by it what it may rely on.
 constexpr std::string_view protocol_version = "3.5.30";
-
-struct Metric {
-  std::string name;  // A counter's ends in "_total"; anything else is a gauge.
-  std::string help;
-  double value = 0;
-};
 
 struct ServiceOptions {
   // The one member, as the Cluster service lists it.
@@ -50,10 +44,11 @@ struct ServiceOptions {
   std::vector<std::string> allowed_hosts = {"*"};
 
   bool time_calls = false;  // Adds a latency histogram for each method to /metrics.
-  // Both are called from any thread, and may be empty. A warning, such as a stalled archive, is
-  // shown by /health, /readyz and Status, and fails none of them.
-  std::function<std::vector<Metric>()> more_metrics;
-  std::function<std::string()> warning;
+  // These three are called off the loop, and may be empty.
+  std::function<net::ServerStats()> server_stats;
+  std::function<std::string()> more_metrics;  // In Prometheus's text format.
+  // An error is shown by /health and Status, and fails neither: the store is still serving.
+  std::function<Result<>()> archive_health;
 };
 
 // Its handlers run on the server's loop. Stop the server before destroying it.
