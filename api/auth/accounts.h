@@ -1,8 +1,8 @@
 // api/auth/accounts.h: etcd's users and roles as a value, and the rules for changing them.
 //
 // They are kept in the store's settings `auth/KEY`, `authUsers/NAME` and `authRoles/NAME`, with the
-// bytes of etcd's buckets of those names, so that snapshots copy them as they are. A change is first
-// worked out, then made durable by the caller, then applied.
+// bytes of etcd's buckets of those names, so that snapshots copy them as they are. A change is
+// first worked out, then made durable by the caller, then applied.
 #pragma once
 #include "api/auth/range_set.h"
 #include "api/proto/user.pb.h"

@@ -155,10 +155,10 @@ void add_auth_methods(Methods& methods, Core& core, Auth* auth) {
   table.edit<pb::AuthUserDeleteRequest>(
       "UserDelete", "user/delete",
       [](const auto& all, const auto& request) { return all.delete_user(request.name()); });
-  table.edit<pb::AuthUserGrantRoleRequest>(
-      "UserGrantRole", "user/grant", [](const auto& all, const auto& request) {
-        return all.grant_role(request.user(), request.role());
-      });
+  table.edit<pb::AuthUserGrantRoleRequest>("UserGrantRole", "user/grant",
+                                           [](const auto& all, const auto& request) {
+                                             return all.grant_role(request.user(), request.role());
+                                           });
   table.edit<pb::AuthUserRevokeRoleRequest>(
       "UserRevokeRole", "user/revoke", [](const auto& all, const auto& request) {
         return all.revoke_role(request.name(), request.role());

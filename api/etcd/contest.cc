@@ -111,7 +111,8 @@ class Contest : public std::enable_shared_from_this<Contest> {
         if (const auto contest = self.lock()) contest->later(&Contest::look);
       });
     };
-    KEELSON_LET(watcher, core_.hub.watch({.keys = {key}, .start = after.next(), .no_puts = true}, wake));
+    KEELSON_LET(watcher,
+                core_.hub.watch({.keys = {key}, .start = after.next(), .no_puts = true}, wake));
     WatchUpdate update{.more = true};
     while (update.more && update.batches.empty() && !update.compacted) {
       KEELSON_LET(polled, watcher->poll());

@@ -1,4 +1,5 @@
-// api/etcd/contest.h: waiting in line under a prefix, which is what both a lock and an election are.
+// api/etcd/contest.h: waiting in line under a prefix, which is what both a lock and an election
+// are.
 //
 // Each contender holds the key NAME/LEASE, and the oldest key wins. The Go client's own recipes use
 // the same keys, so they exclude these callers too.

@@ -116,11 +116,11 @@ class ObserveStream final : public net::GrpcStream,
     watcher_ = std::move(watcher);
     reading_ = true;
     std::ignore = core_.catch_up.submit([stream = shared_from_this(), range = std::move(range)] {
-      stream->exchange_->post([stream, revision = range.revision,
-                               found = stream->core_.store.range(range)] {
-        stream->check(stream->take_leader(found, revision));
-        stream->exchange_->wake();
-      });
+      stream->exchange_->post(
+          [stream, revision = range.revision, found = stream->core_.store.range(range)] {
+            stream->check(stream->take_leader(found, revision));
+            stream->exchange_->wake();
+          });
     });
     return {};
   }

@@ -32,7 +32,8 @@ net::Response preflight(const net::Request& request) {
 }
 
 bool is_listed(const std::vector<std::string>& allowed, std::string_view name) {
-  return std::ranges::any_of(allowed, [&](const auto& each) { return each == "*" || each == name; });
+  return std::ranges::any_of(allowed,
+                             [&](const auto& each) { return each == "*" || each == name; });
 }
 
 std::string_view host_name(std::string_view authority) {
@@ -54,7 +55,8 @@ std::optional<std::string_view> route_of(std::string_view path) {
 // Turns a stream's messages into lines of JSON.
 class JsonLines final : public net::BodySource {
  public:
-  JsonLines(Stream stream, const Message& reply) : stream_(std::move(stream)), reply_(reply.New()) {}
+  JsonLines(Stream stream, const Message& reply)
+      : stream_(std::move(stream)), reply_(reply.New()) {}
 
   net::Pull pull(std::string& out) override {
     std::string framed;
@@ -78,10 +80,10 @@ class JsonLines final : public net::BodySource {
   // Clients differ in which of these names they read.
   static net::Pull end(const net::GrpcStatus& status, std::string& out) {
     if (!status.ok()) {
-      out += fmt::format(R"({{"error":{{"code":{0},"grpc_code":{0},"http_code":{1},"message":{2}}}}})"
-                         "\n",
-                         static_cast<int>(status.code), http_status(status.code),
-                         json_string(status.message));
+      out += fmt::format(
+          R"({{"error":{{"code":{0},"grpc_code":{0},"http_code":{1},"message":{2}}}}})"
+          "\n",
+          static_cast<int>(status.code), http_status(status.code), json_string(status.message));
     }
     return net::Pull::done;
   }
@@ -140,12 +142,12 @@ bool Gateway::serve(const net::ExchangePtr& exchange) const {
   } else {
     // Base64 takes a third more, and names take some.
     const size_t max_bytes = (core_.options.max_request_bytes + message_allowance_bytes) * 3 / 2;
-    net::read_body(exchange, max_bytes,
-                   [this, method = found->second, exchange](Result<std::string> body) {
-                     if (body) return run(*method, exchange, *body);
-                     exchange->respond(gateway_error(
-                         exchange->request(), {net::GrpcCode::resource_exhausted, body.error().message}));
-                   });
+    net::read_body(
+        exchange, max_bytes, [this, method = found->second, exchange](Result<std::string> body) {
+          if (body) return run(*method, exchange, *body);
+          exchange->respond(gateway_error(
+              exchange->request(), {net::GrpcCode::resource_exhausted, body.error().message}));
+        });
   }
   return true;
 }

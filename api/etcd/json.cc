@@ -61,7 +61,8 @@ Result<> read_value(const Json& value, const Field& field, Message& message, int
     case Field::CPPTYPE_MESSAGE:
       if (!value.is_object()) return expected(field, "an object");
       return read_message(
-          value, *(adds ? access.AddMessage(&message, &field) : access.MutableMessage(&message, &field)),
+          value,
+          *(adds ? access.AddMessage(&message, &field) : access.MutableMessage(&message, &field)),
           depth + 1);
     case Field::CPPTYPE_STRING:
       return read_text(value, field).map([&](std::string text) {
@@ -90,7 +91,8 @@ Result<> read_value(const Json& value, const Field& field, Message& message, int
 }
 
 Result<> read_message(const Json& object, Message& message, int depth) {
-  if (depth > max_message_depth) return fail(Code::invalid_argument, "the request nests too deeply");
+  if (depth > max_message_depth)
+    return fail(Code::invalid_argument, "the request nests too deeply");
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
     const Field& field = *type.field(i);

@@ -28,13 +28,13 @@ void serve_revoke(Call call, pb::LeaseRevokeRequest& request) {
     return call.fail(denied().value());
   }
   if (Result<> quiet = core.check_alarms(false); !quiet) return call.fail(quiet.error());
-  core.store.revoke(id,
-                    core.when_done<Revision>([call = std::move(call)](Result<Revision> head) mutable {
-                      if (!head) return call.fail(head.error());
-                      pb::LeaseRevokeResponse reply;
-                      reply.mutable_header()->set_revision(head->value);
-                      call.reply(reply);
-                    }));
+  core.store.revoke(
+      id, core.when_done<Revision>([call = std::move(call)](Result<Revision> head) mutable {
+        if (!head) return call.fail(head.error());
+        pb::LeaseRevokeResponse reply;
+        reply.mutable_header()->set_revision(head->value);
+        call.reply(reply);
+      }));
 }
 
 Result<pb::LeaseTimeToLiveResponse> time_to_live(Core& core, const auth::Caller& caller,

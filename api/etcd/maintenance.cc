@@ -154,7 +154,8 @@ void add_maintenance_methods(Methods& methods, Core& core) {
   methods.slow<pb::HashKVRequest>("etcdserverpb.Maintenance/HashKV", "maintenance/hashkv",
                                   Access::admin, core.upkeep, hash_revision);
   methods.unary<pb::MoveLeaderRequest>("etcdserverpb.Maintenance/MoveLeader",
-                                       "maintenance/transfer-leadership", Access::admin, move_leader);
+                                       "maintenance/transfer-leadership", Access::admin,
+                                       move_leader);
   methods.unary<pb::EmptyRequest>("etcdserverpb.Maintenance/Downgrade", "maintenance/downgrade",
                                   Access::admin, refuse_downgrade);
   methods.unary<health::HealthCheckRequest>("grpc.health.v1.Health/Check", "", Access::anyone,

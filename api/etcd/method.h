@@ -12,7 +12,7 @@ using google::protobuf::Message;
 
 enum class Access {
   anyone,
-  user,   // Whoever the policy can identify. The method asks it about keys and leases.
+  user,  // Whoever the policy can identify. The method asks it about keys and leases.
   admin,
 };
 

@@ -46,8 +46,8 @@ class Page {
     for (size_t i = 0; i < counts.size(); ++i) {
       total += counts[i];
       const std::string bound = i < bounds.size() ? fmt::to_string(bounds[i]) : "+Inf";
-      sample(name + "_bucket", fmt::format(R"({}{}le="{}")", labels, labels.empty() ? "" : ",", bound),
-             total);
+      sample(name + "_bucket",
+             fmt::format(R"({}{}le="{}")", labels, labels.empty() ? "" : ",", bound), total);
     }
     sample(name + "_sum", labels, sum);
     sample(name + "_count", labels, total);
@@ -71,14 +71,15 @@ void add_member_metrics(Page& page, const Core& core, const StoreStatus& store) 
   page.gauge("etcd_server_proposals_committed_total", "Commits since the start.", store.commits);
   page.gauge("etcd_server_proposals_applied_total", "Commits since the start.", store.commits);
   page.gauge("etcd_server_proposals_pending", "Writes waiting for a sync.", store.queued_writes);
-  page.counter("etcd_server_proposals_failed_total", "Writes that the disk or a full queue refused.",
-               core.failed_writes());
+  page.counter("etcd_server_proposals_failed_total",
+               "Writes that the disk or a full queue refused.", core.failed_writes());
   page.gauge("etcd_server_quota_backend_bytes", "The quota; zero is none.",
              core.store.options().quota_bytes);
 }
 
 void add_store_metrics(Page& page, const StoreStatus& store) {
-  page.gauge("etcd_mvcc_db_total_size_in_bytes", "What counts against the quota.", store.used_bytes);
+  page.gauge("etcd_mvcc_db_total_size_in_bytes", "What counts against the quota.",
+             store.used_bytes);
   page.gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "What counts against the quota.",
              store.used_bytes);
   page.gauge("keelson_disk_bytes", "The size of the store's files.", store.disk_bytes);

@@ -39,7 +39,8 @@ class EtcdService final : public Service {
   ~EtcdService() override { core_.drain(); }
 
   bool serve_api(const net::ExchangePtr& exchange) override {
-    if (!net::is_grpc(exchange->request())) return core_.options.gateway && gateway_.serve(exchange);
+    if (!net::is_grpc(exchange->request()))
+      return core_.options.gateway && gateway_.serve(exchange);
     router_.handle(exchange);
     return true;
   }

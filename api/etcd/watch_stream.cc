@@ -22,10 +22,11 @@ std::string cancel_reason(const Error& error) {
 
 Result<WatchSpec> spec_of(pb::WatchCreateRequest& request) {
   if (request.start_revision() < 0) return fail(Code::compacted, "the start is negative");
-  WatchSpec spec{.keys = {std::move(*request.mutable_key()), std::move(*request.mutable_range_end())},
-                 .start = {request.start_revision()},
-                 .want_previous = request.prev_kv(),
-                 .defer_history = true};
+  WatchSpec spec{
+      .keys = {std::move(*request.mutable_key()), std::move(*request.mutable_range_end())},
+      .start = {request.start_revision()},
+      .want_previous = request.prev_kv(),
+      .defer_history = true};
   if (spec.keys.key.empty()) spec.keys.key.push_back('\0');
   for (const int filter : request.filters()) {
     if (!pb::WatchCreateRequest::FilterType_IsValid(filter)) {
@@ -234,12 +235,12 @@ void WatchStream::read_history(WatchId id, Slot& slot) {
   slot.in_history = true;
   ++in_history_;
   // The task keeps the stream alive for as long as the watcher, which may call its inbox.
-  std::ignore = core_.catch_up.submit([stream = shared_from_this(), id, serial = slot.serial,
-                                       watcher = slot.watcher]() mutable {
-    if (!stream->exchange_->closed()) watcher->read_history();
-    watcher.reset();
-    stream->exchange_->post([stream, id, serial] { stream->resume(id, serial); });
-  });
+  std::ignore = core_.catch_up.submit(
+      [stream = shared_from_this(), id, serial = slot.serial, watcher = slot.watcher]() mutable {
+        if (!stream->exchange_->closed()) watcher->read_history();
+        watcher.reset();
+        stream->exchange_->post([stream, id, serial] { stream->resume(id, serial); });
+      });
 }
 
 void WatchStream::resume(WatchId id, uint64_t serial) {

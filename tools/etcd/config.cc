@@ -161,16 +161,15 @@ Result<net::TlsServerOptions> read_tls(const EtcdFlags& flags) {
   const auto version = [](size_t index) {
     return index == 0 ? net::TlsVersion::v1_2 : net::TlsVersion::v1_3;
   };
-  return net::TlsServerOptions{
-      .cert_file = flags["cert-file"],
-      .key_file = flags["key-file"],
-      .client_certificates =
-          verifies ? net::ClientCertificates::required : net::ClientCertificates::ignored,
-      .client_ca_file = flags["trusted-ca-file"],
-      .client_crl_file = flags["client-crl-file"],
-      .min_version = version(oldest),
-      .max_version = version(newest),
-      .cipher_suites = flags.list("cipher-suites")};
+  return net::TlsServerOptions{.cert_file = flags["cert-file"],
+                               .key_file = flags["key-file"],
+                               .client_certificates = verifies ? net::ClientCertificates::required
+                                                               : net::ClientCertificates::ignored,
+                               .client_ca_file = flags["trusted-ca-file"],
+                               .client_crl_file = flags["client-crl-file"],
+                               .min_version = version(oldest),
+                               .max_version = version(newest),
+                               .cipher_suites = flags.list("cipher-suites")};
 }
 
 Result<std::vector<net::Endpoint>> read_endpoints(const EtcdFlags& flags, std::string_view name) {
