@@ -45,7 +45,7 @@ enum class EventType { added, modified, deleted, bookmark };
 struct Event {
   EventType type = EventType::bookmark;
   Json object = {};  // of a bookmark: only apiVersion, kind and metadata
-  // The events of one commit share a version, so resume only from the last event of a batch.
+  // The object's. The events of one commit share it, so resume from Watch::progress() instead.
   Revision version = {};
 };
 
@@ -67,7 +67,7 @@ class Watch {
 
   // Waits up to `patience` for events; none means that the time ran out. Bookmarks come now and
   // then. A failure ends the watch. After `expired`, list again; after any other (the connection
-  // broke, the kind's definition changed, cancel()), a new watch may resume from the last version.
+  // broke, the kind's definition changed, cancel()), a new watch may resume from progress().
   [[nodiscard]] virtual Reply<std::vector<Event>> next(std::chrono::milliseconds patience) = 0;
   // Every change up to this version has been returned by next(). In process, a next() that gives
   // nothing brings it up to the latest commit; over a network, it gets there within a second or so.

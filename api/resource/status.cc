@@ -146,6 +146,11 @@ tl::unexpected<Status> already_exists(const Ref& ref) {
                 fmt::format(R"({} "{}" already exists)", ref.type.qualified_name(), ref.name));
 }
 
+tl::unexpected<Status> expired(Revision version) {
+  return refuse(Reason::expired, fmt::format("too old resource version: {}: it is compacted, or "
+                                             "the store has gone back in time", version));
+}
+
 tl::unexpected<Status> conflict(const Ref& ref, std::string_view why) {
   return refuse(Reason::conflict, ref,
                 fmt::format(R"(Operation cannot be fulfilled on {} "{}": {})",

@@ -1,0 +1,145 @@
+#include "api/resource/codec.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+namespace keelson::resource {
+namespace {
+
+constexpr std::string_view stamp_start = R"("metadata":{"schema":")";
+constexpr std::size_t stamp_digits = 16;
+constexpr std::string_view stamp_end = R"(",)";
+constexpr std::string_view labels_start = R"("labels":{)";
+
+// Takes a member out of an object for as long as it lives. It moves the map's node, not the value.
+class SetAside {
+ public:
+  SetAside(Json& object, const char* name)
+      : members_(object.get_ref<Json::object_t&>()), node_(members_.extract(name)) {}
+  SetAside(const SetAside&) = delete;
+  SetAside& operator=(const SetAside&) = delete;
+  ~SetAside() { members_.insert(std::move(node_)); }
+
+  [[nodiscard]] Json* value() { return node_ ? &node_.mapped() : nullptr; }
+
+ private:
+  Json::object_t& members_;
+  Json::object_t::node_type node_;
+};
+
+std::string encode_in_order(const std::string& head, Json& object) {
+  const SetAside api_version(object, "apiVersion");
+  const SetAside kind(object, "kind");
+  SetAside metadata(object, "metadata");
+  SetAside labels(*metadata.value(), "labels");
+  const std::string labels_text = labels.value() ? to_text(*labels.value()) : "";
+  const std::string metadata_text = to_text(*metadata.value());
+  const std::string rest_text = to_text(object);
+
+  std::string out;
+  out.reserve(head.size() + labels_start.size() + labels_text.size() + metadata_text.size() +
+              rest_text.size());
+  out += head;
+  if (!labels_text.empty()) out.append(labels_start).append(labels_text, 1).push_back(',');
+  out.append(metadata_text, 1);  // It has a name, so a member follows the comma before it.
+  if (!object.empty()) out += ',';
+  out.append(rest_text, 1);
+  return out;
+}
+
+}  // namespace
+
+std::string to_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string stored_head(std::string_view api_version, std::string_view kind, const Json& open_api) {
+  const std::string schema_text = to_text(open_api);
+  return fmt::format(R"({{"apiVersion":{},"kind":{},{}{:016x}{})", to_text(api_version),
+                     to_text(kind), stamp_start, XXH64(schema_text.data(), schema_text.size(), 0),
+                     stamp_end);
+}
+
+std::string served_head(std::string_view api_version, std::string_view kind) {
+  return fmt::format(R"({{"apiVersion":{},"kind":{},"metadata":{{)", to_text(api_version),
+                     to_text(kind));
+}
+
+std::string encode_stored(const Kind& kind, Json& object) {
+  if (kind.has_storage_schema) return encode_in_order(kind.storage.head, object);
+  Json converted = object;
+  kind.storage.schema.prune(converted);
+  kind.storage.schema.apply_defaults(converted);
+  return encode_in_order(kind.storage.head, converted);
+}
+
+bool is_stored_under_present_schema(const Kind& kind, std::string_view stored) {
+  return stored.starts_with(kind.storage.head);
+}
+
+bool is_in_storage_version(const Kind& kind, std::string_view stored) {
+  const std::string_view head = kind.storage.head;
+  return stored.starts_with(head.substr(0, head.size() - stamp_digits - stamp_end.size()));
+}
+
+void set_resource_version(Json& object, Revision revision) {
+  if (revision) object["metadata"]["resourceVersion"] = std::to_string(revision.value);
+}
+
+Reply<Json> decode_stored(const Kind& kind, std::string_view stored, Revision revision) {
+  Json object = Json::parse(stored, nullptr, false);
+  if (name_of(object).empty()) {
+    return refuse(Reason::internal, fmt::format("a stored {} is damaged: it is not a JSON object "
+                                                "with a name", kind.info.kind));
+  }
+  object["metadata"].erase("schema");
+  if (!is_stored_under_present_schema(kind, stored)) {
+    // An object newer than `kind` may follow a definition that this server has yet to hear of.
+    if (kind.is_builtin() || revision <= kind.defined_at) kind.storage.schema.prune(object);
+    kind.storage.schema.apply_defaults(object);
+  }
+  if (!kind.has_storage_schema) kind.schema.prune(object);
+  object["apiVersion"] = kind.api_version;
+  object["kind"] = kind.info.kind;
+  set_resource_version(object, revision);
+  return {tl::in_place, std::move(object)};
+}
+
+Reply<> append_served(const Kind& kind, std::string_view stored, Revision revision,
+                      std::string& out) {
+  if (!kind.has_storage_schema || !is_stored_under_present_schema(kind, stored)) {
+    KEELSON_LET(object, decode_stored(kind, stored, revision));
+    out += to_text(object);
+    return {};
+  }
+  out += kind.served_head;
+  if (revision) {
+    const fmt::format_int digits(revision.value);
+    out.append(R"("resourceVersion":")").append(digits.data(), digits.size()).append(stamp_end);
+  }
+  out += stored.substr(kind.storage.head.size());
+  return {};
+}
+
+std::optional<std::string_view> stored_label(std::string_view stored, std::string_view key) {
+  const auto skip = [&](std::size_t count) { stored.remove_prefix(std::min(count, stored.size())); };
+  // Valid labels hold no quotes or escapes.
+  const auto take_quoted = [&] {
+    skip(1);
+    const std::string_view text = stored.substr(0, stored.find('"'));
+    skip(text.size() + 2);  // The quote, and the ':', ',' or '}' after it.
+    return text;
+  };
+  skip(stored.find(stamp_start));
+  skip(stamp_start.size() + stamp_digits + stamp_end.size());
+  if (!stored.starts_with(labels_start)) return std::nullopt;
+  skip(labels_start.size());
+  while (stored.starts_with('"')) {
+    const std::string_view name = take_quoted();
+    const std::string_view value = take_quoted();
+    if (name == key) return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace keelson::resource

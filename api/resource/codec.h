@@ -1,0 +1,43 @@
+// api/resource/codec.h: objects as bytes. The stored form is JSON in a fixed order:
+//
+//   {"apiVersion":"G/V","kind":"K","metadata":{"schema":"HASH","labels":{...},...},...}
+//
+// Serving it puts `resourceVersion` in the place of `schema`, and copies the rest. HASH names the
+// schema that pruned and defaulted the object, so only one stored under another schema is parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/resource/kind.h"
+
+namespace keelson::resource {
+
+[[nodiscard]] std::string stored_head(std::string_view api_version, std::string_view kind,
+                                      const Json& open_api);
+[[nodiscard]] std::string served_head(std::string_view api_version, std::string_view kind);
+
+// Compact JSON, with U+FFFD for bytes that are not UTF-8.
+[[nodiscard]] std::string to_text(const Json& value);
+
+// Takes a valid object of this version with no resourceVersion, and leaves it as it was.
+[[nodiscard]] std::string encode_stored(const Kind& kind, Json& object);
+
+[[nodiscard]] bool is_stored_under_present_schema(const Kind& kind, std::string_view stored);
+[[nodiscard]] bool is_in_storage_version(const Kind& kind, std::string_view stored);
+
+// The object in this version, with today's defaults. A zero `revision` leaves out resourceVersion.
+[[nodiscard]] Reply<Json> decode_stored(const Kind& kind, std::string_view stored,
+                                        Revision revision);
+// Appends the same as JSON text.
+[[nodiscard]] Reply<> append_served(const Kind& kind, std::string_view stored, Revision revision,
+                                    std::string& out);
+
+void set_resource_version(Json& object, Revision revision);
+
+// One label of a stored object, found without parsing.
+[[nodiscard]] std::optional<std::string_view> stored_label(std::string_view stored,
+                                                           std::string_view key);
+
+}  // namespace keelson::resource
