@@ -30,6 +30,8 @@ struct ListOptions {
   std::string continue_token = {};  // from the page before; all pages show one revision
   Revision version = {};            // 0: the latest state; else one at least this new
   bool exact = false;               // the state at exactly `version`
+  // Only `metadata` is sure to be there, and not its managedFields. In process it is far cheaper.
+  bool metadata_only = false;
 };
 
 struct List {
@@ -57,6 +59,7 @@ struct WatchOptions {
   // It runs on any thread, must be quick, and must not call the watch or the client. It is never
   // called once the watch is destroyed. Call next() until it gives nothing, then wait for this.
   std::function<void()> on_ready = {};
+  bool metadata_only = false;  // as for a list
 };
 
 // A stream of events in order, with no gap or repeat. One thread at a time calls next(); any may

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
+#include <iterator>
+
 namespace keelson::resource {
 namespace {
 
@@ -47,11 +50,37 @@ std::string encode_in_order(const std::string& head, Json& object) {
   return out;
 }
 
-}  // namespace
-
-std::string to_text(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+// What follows the stamp in a stored object: the other members of its metadata, and so on.
+std::string_view after_stamp(std::string_view stored) {
+  const std::size_t start = stored.find(stamp_start);
+  if (start == std::string_view::npos) return {};
+  return stored.substr(
+      std::min(stored.size(), start + stamp_start.size() + stamp_digits + stamp_end.size()));
 }
+
+// The length of the `"name":value` at the front of compact JSON.
+std::size_t member_size(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (in_string) {
+      at += c == '\\' ? 1 : 0;
+      in_string = c != '"';
+    } else if (c == '"') {
+      in_string = true;
+    } else if (c == '{' || c == '[') {
+      ++depth;
+    } else if (depth == 0 && (c == ',' || c == '}')) {
+      return at;
+    } else if (c == '}' || c == ']') {
+      --depth;
+    }
+  }
+  return text.size();
+}
+
+}  // namespace
 
 std::string stored_head(std::string_view api_version, std::string_view kind, const Json& open_api) {
   const std::string schema_text = to_text(open_api);
@@ -121,6 +150,20 @@ Reply<> append_served(const Kind& kind, std::string_view stored, Revision revisi
   return {};
 }
 
+void append_metadata(std::string_view stored, Revision revision, bool with_managed_fields,
+                     std::string& out) {
+  fmt::format_to(std::back_inserter(out), R"({{"resourceVersion":"{}")", revision);
+  for (std::string_view rest = after_stamp(stored); rest.starts_with('"');) {
+    const std::string_view entry = rest.substr(0, member_size(rest));
+    if (with_managed_fields || !entry.starts_with(R"("managedFields":)")) {
+      out.append(",").append(entry);
+    }
+    rest.remove_prefix(entry.size());
+    if (rest.starts_with(',')) rest.remove_prefix(1);
+  }
+  out += '}';
+}
+
 std::optional<std::string_view> stored_label(std::string_view stored, std::string_view key) {
   const auto skip = [&](std::size_t count) { stored.remove_prefix(std::min(count, stored.size())); };
   // Valid labels hold no quotes or escapes.
@@ -130,8 +173,7 @@ std::optional<std::string_view> stored_label(std::string_view stored, std::strin
     skip(text.size() + 2);  // The quote, and the ':', ',' or '}' after it.
     return text;
   };
-  skip(stored.find(stamp_start));
-  skip(stamp_start.size() + stamp_digits + stamp_end.size());
+  stored = after_stamp(stored);
   if (!stored.starts_with(labels_start)) return std::nullopt;
   skip(labels_start.size());
   while (stored.starts_with('"')) {

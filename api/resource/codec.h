@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "api/resource/kind.h"
+#include "api/schema/node.h"
 
 namespace keelson::resource {
 
@@ -18,8 +19,7 @@ namespace keelson::resource {
                                       const Json& open_api);
 [[nodiscard]] std::string served_head(std::string_view api_version, std::string_view kind);
 
-// Compact JSON, with U+FFFD for bytes that are not UTF-8.
-[[nodiscard]] std::string to_text(const Json& value);
+using schema::to_text;
 
 // Takes a valid object of this version with no resourceVersion, and leaves it as it was.
 [[nodiscard]] std::string encode_stored(const Kind& kind, Json& object);
@@ -33,6 +33,10 @@ namespace keelson::resource {
 // Appends the same as JSON text.
 [[nodiscard]] Reply<> append_served(const Kind& kind, std::string_view stored, Revision revision,
                                     std::string& out);
+
+// Appends the object's metadata alone, without parsing it.
+void append_metadata(std::string_view stored, Revision revision, bool with_managed_fields,
+                     std::string& out);
 
 void set_resource_version(Json& object, Revision revision);
 

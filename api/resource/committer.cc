@@ -1,5 +1,7 @@
 #include "api/resource/committer.h"
 
+#include <absl/random/random.h>
+
 #include <optional>
 
 #include "api/resource/keys.h"
@@ -71,9 +73,7 @@ Reply<Txn> Committer::prepare(Job& job) try {
   }
   return stage.take_txn(job.lease, job.commit.dry_run);
 } catch (const Json::exception& problem) {
-  // What the library says may quote a value, which may be a secret.
-  return refuse(Reason::internal, fmt::format("an object has an unexpected form (JSON error {})",
-                                              problem.id));
+  return unexpected_form(problem.id);
 }
 
 void Committer::on_outcome(const JobPtr& job, const Result<Outcome>& outcome) {
@@ -131,7 +131,10 @@ Reply<LeaseId> Committer::event_lease(LeaseId lost) {
   const auto now = std::chrono::steady_clock::now();
   if (lease_ && lease_ != lost && now < lease_shared_until_) return lease_;
   const std::chrono::seconds sharing = options_.event_ttl / lease_sharing_divisor;
-  KEELSON_LET(lease, kv_.grant(LeaseId{}, options_.event_ttl + sharing));
+  // A negative id sets it apart from the leases of etcd's clients, who may not touch it.
+  absl::BitGen random;
+  const LeaseId id{-absl::Uniform<std::int64_t>(random, 1, INT64_MAX)};
+  KEELSON_LET(lease, kv_.grant(id, options_.event_ttl + sharing));
   lease_ = lease.id;
   lease_shared_until_ = now + sharing;
   return lease_;

@@ -26,11 +26,6 @@ std::string demanded_value(const std::vector<FieldRequirement>& terms, std::stri
   return {};
 }
 
-std::string field_text(const Json* value) {
-  if (!value || value->is_null()) return {};
-  return value->is_string() ? value->get<std::string>() : to_text(*value);
-}
-
 }  // namespace
 
 Reply<Filter> Filter::compile(KindPtr kind, const Selection& selection) {
@@ -88,7 +83,7 @@ bool Filter::matches_content(const Entry& entry) const {
   if (!object) return true;  // So that the damage is reported when the object is served.
   return std::ranges::all_of(content_fields_, [&](const FieldRequirement& term) {
     const Json* const value = kind_->selectable_fields.find(term.field)->second.first(*object);
-    return (field_text(value) == term.value) == term.equal;
+    return value ? meets(*value, term) : meets({}, term);
   });
 }
 

@@ -41,8 +41,15 @@ struct ScalePaths {
 };
 
 // The forms in which a read can ask for objects.
-enum class Shape : std::uint8_t { object, metadata, row_with_metadata, row_with_object, bare_row };
-inline constexpr std::size_t shape_count = 5;
+enum class Shape : std::uint8_t {
+  object,
+  metadata,
+  brief_metadata,  // without managedFields
+  row_with_metadata,
+  row_with_object,
+  bare_row,
+};
+inline constexpr std::size_t shape_count = 6;
 
 // The version in which a kind's objects are stored.
 struct Storage {

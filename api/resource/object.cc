@@ -50,6 +50,12 @@ const Json& member(const Json& value, std::string_view name) {
   return found == value.end() ? absent : *found;
 }
 
+const Json& member_at(const Json& value, const std::vector<std::string>& path) {
+  const Json* reached = &value;
+  for (const std::string& name : path) reached = &member(*reached, name);
+  return *reached;
+}
+
 std::string_view text_of(const Json& value) {
   return value.is_string() ? std::string_view(value.get_ref<const std::string&>())
                            : std::string_view();

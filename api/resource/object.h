@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "store/types.h"
 
@@ -49,6 +50,7 @@ template <typename... Names>
 [[nodiscard]] const Json& member(const Json& value, std::string_view name, Names... deeper) {
   return member(member(value, name), deeper...);
 }
+[[nodiscard]] const Json& member_at(const Json& value, const std::vector<std::string>& path);
 // The text of a string, and "" for any other value. It points into `value`.
 [[nodiscard]] std::string_view text_of(const Json& value);
 

@@ -11,15 +11,24 @@
 namespace keelson::resource {
 namespace {
 
+Shape local_shape(bool metadata_only) {
+  return metadata_only ? Shape::brief_metadata : Shape::object;
+}
+
+tl::unexpected<Status> damaged_object() {
+  return refuse(Reason::internal, "a stored object is damaged");
+}
+
 class LocalWatch final : public Watch {
  public:
   explicit LocalWatch(std::function<void()> on_ready) : on_ready_(std::move(on_ready)) {}
 
   Reply<> start(Engine& engine, const Caller& caller, Served served, const Selection& selection,
-                Revision after) {
+                const WatchOptions& options) {
     KEELSON_LET(stream, engine.watch(caller, std::move(served), selection,
-                                     {.version = after,
-                                      .initial_events = !after,
+                                     {.shape = local_shape(options.metadata_only),
+                                      .version = options.after,
+                                      .initial_events = !options.after,
                                       .mark_end_of_initial_events = true,
                                       .wake = [this] { wake(); }}));
     stream_ = std::move(stream);
@@ -46,7 +55,7 @@ class LocalWatch final : public Watch {
       }
       break;
     }
-    if (damaged) return refuse(Reason::internal, "a stored object is damaged");
+    if (damaged) return damaged_object();
     return events;
   }
 
@@ -106,12 +115,16 @@ class LocalClient final : public Client {
                    const ListOptions& options) override {
     KEELSON_LET(served, engine_.catalog().find(type));
     KEELSON_LET(scan, engine_.list(caller_, served.kind, selection, options));
+    const Renderer render{*served.kind, local_shape(options.metadata_only), {}};
     List list;
+    std::string text;
     while (!scan.done()) {
       KEELSON_LET(entries, scan.next());
       for (const Entry& entry : entries) {
-        KEELSON_LET(object, decode_stored(*served.kind, entry.value, entry.mod_revision));
-        list.items.push_back(std::move(object));
+        text.clear();
+        KEELSON_TRY(render.item(entry.value, entry.mod_revision, text));
+        list.items.push_back(Json::parse(text, nullptr, false));
+        if (list.items.back().is_discarded()) return damaged_object();
       }
     }
     list.version = scan.meta().version;
@@ -122,8 +135,8 @@ class LocalClient final : public Client {
   Reply<std::unique_ptr<Watch>> watch(const Type& type, const Selection& selection,
                                       WatchOptions options) override {
     KEELSON_LET(served, engine_.catalog().find(type));
-    auto watch = std::make_unique<LocalWatch>(std::move(options.on_ready));
-    KEELSON_TRY(watch->start(engine_, caller_, std::move(served), selection, options.after));
+    auto watch = std::make_unique<LocalWatch>(options.on_ready);
+    KEELSON_TRY(watch->start(engine_, caller_, std::move(served), selection, options));
     return watch;
   }
 

@@ -7,12 +7,13 @@ namespace {
 
 constexpr std::string_view meta_api_version = "meta.k8s.io/v1";
 
-bool is_row(Shape shape) { return shape != Shape::object && shape != Shape::metadata; }
+bool is_row(Shape shape) { return shape >= Shape::row_with_metadata; }
 
-Json partial_object(Json metadata) {
-  return {{"apiVersion", meta_api_version},
-          {"kind", "PartialObjectMetadata"},
-          {"metadata", std::move(metadata)}};
+void append_partial_object(std::string_view stored, Revision revision, bool with_managed_fields,
+                           std::string& out) {
+  out += R"({"apiVersion":"meta.k8s.io/v1","kind":"PartialObjectMetadata","metadata":)";
+  append_metadata(stored, revision, with_managed_fields, out);
+  out += '}';
 }
 
 Json column_definitions(const Kind& kind) {
@@ -41,7 +42,9 @@ void Renderer::bookmark(Revision revision, bool ends_initial_events, std::string
   Json object = {{"apiVersion", kind.api_version}, {"kind", kind.info.kind}};
   object["metadata"]["resourceVersion"] = std::to_string(revision.value);
   if (ends_initial_events) object["metadata"]["annotations"]["k8s.io/initial-events-end"] = "true";
-  if (shape != Shape::object) object = partial_object(std::move(object["metadata"]));
+  if (shape != Shape::object) {
+    object.update({{"apiVersion", meta_api_version}, {"kind", "PartialObjectMetadata"}});
+  }
   if (is_row(shape)) {
     list_start(out);
     // A table's own metadata has no annotations, so the marker travels in a row.
@@ -66,20 +69,18 @@ void Renderer::list_start(std::string& out) const {
 
 Reply<> Renderer::item(std::string_view stored, Revision revision, std::string& out) const {
   if (shape == Shape::object) return append_served(kind, stored, revision, out);
-  KEELSON_LET(object, decode_stored(kind, stored, revision));
-  if (shape == Shape::metadata) {
-    out += to_text(partial_object(std::move(object["metadata"])));
+  if (!is_row(shape)) {
+    append_partial_object(stored, revision, shape == Shape::metadata, out);
     return {};
   }
-  Json row;
-  for (const Column& column : kind.columns) row["cells"].push_back(column.cell(object, now));
-  if (shape == Shape::row_with_object) {
-    row["object"] = std::move(object);
-  } else
-  if (shape == Shape::row_with_metadata) {
- row["object"] = partial_object(std::move(object["metadata"]));
-}
-  out += to_text(row);
+  KEELSON_LET(object, decode_stored(kind, stored, revision));
+  Json cells = Json::array();
+  for (const Column& column : kind.columns) cells.push_back(column.cell(object, now));
+  out.append(R"({"cells":)").append(to_text(cells));
+  if (shape != Shape::bare_row) out += R"(,"object":)";
+  if (shape == Shape::row_with_metadata) append_partial_object(stored, revision, true, out);
+  if (shape == Shape::row_with_object) KEELSON_TRY(append_served(kind, stored, revision, out));
+  out += '}';
   return {};
 }
 

@@ -5,12 +5,6 @@
 namespace keelson::resource {
 namespace {
 
-const Json& value_at(const Json& object, const std::vector<std::string>& path) {
-  const Json* value = &object;
-  for (const std::string& name : path) value = &member(*value, name);
-  return *value;
-}
-
 bool is_count(const Json& value) {
   return value.is_null() || (value.is_number_integer() && value >= 0 && value <= INT32_MAX);
 }
@@ -27,11 +21,11 @@ Json scale_of(const Kind& kind, const Json& object) {
     const Json& value = member(object, "metadata", field);
     if (!value.is_null()) scale["metadata"][field] = value;
   }
-  const Json& wanted = value_at(object, kind.scale->spec_replicas);
+  const Json& wanted = member_at(object, kind.scale->spec_replicas);
   if (wanted.is_number_integer() && wanted != 0) scale["spec"]["replicas"] = wanted;
-  const Json& present = value_at(object, kind.scale->status_replicas);
+  const Json& present = member_at(object, kind.scale->status_replicas);
   scale["status"]["replicas"] = present.is_number_integer() ? present : Json(0);
-  const Json& selector = value_at(object, kind.scale->selector);
+  const Json& selector = member_at(object, kind.scale->selector);
   if (!text_of(selector).empty()) scale["status"]["selector"] = selector;
   return scale;
 }
@@ -61,7 +55,7 @@ Reply<> set_scale(const Kind& kind, const Json& scale, Json& object) {
 std::vector<Cause> validate_replicas(const Kind& kind, const Json& object) {
   std::vector<Cause> causes;
   for (const auto* path : {&kind.scale->spec_replicas, &kind.scale->status_replicas}) {
-    const Json& value = value_at(object, *path);
+    const Json& value = member_at(object, *path);
     if (!is_count(value)) causes.push_back(not_a_count("." + absl::StrJoin(*path, "."), value));
   }
   return causes;

@@ -1,5 +1,7 @@
 #include "api/resource/selector.h"
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -179,6 +181,35 @@ Reply<std::vector<FieldRequirement>> parse_field_selector(std::string_view text)
     terms.push_back(std::move(term));
   }
   return terms;
+}
+
+bool meets(const Json& value, const FieldRequirement& term) {
+  const bool is_text = value.is_string() || value.is_null();
+  return (is_text ? text_of(value) == term.value : value.dump() == term.value) == term.equal;
+}
+
+Reply<Matcher> Matcher::parse(const Selection& selection) {
+  KEELSON_LET(labels, LabelSelector::parse(selection.labels));
+  KEELSON_LET(fields, parse_field_selector(selection.fields));
+  Matcher matcher;
+  matcher.ns_ = selection.ns;
+  matcher.labels_ = std::move(labels);
+  matcher.fields_ = std::move(fields);
+  return matcher;
+}
+
+bool Matcher::matches(const Json& object) const {
+  const std::string_view ns = namespace_of(object);
+  if (!ns_.empty() && !ns.empty() && ns != ns_) return false;
+  const auto label = [&](std::string_view key) -> std::optional<std::string_view> {
+    const Json& value = member(object, "metadata", "labels", key);
+    if (value.is_null()) return std::nullopt;
+    return text_of(value);
+  };
+  return labels_.matches(label) && std::ranges::all_of(fields_, [&](const FieldRequirement& term) {
+           const std::vector<std::string> path = absl::StrSplit(term.field, '.');
+           return meets(member_at(object, path), term);
+         });
 }
 
 }  // namespace keelson::resource

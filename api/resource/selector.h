@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/resource/status.h"
+#include "api/resource/client.h"
 
 namespace keelson::resource {
 
@@ -45,5 +45,20 @@ struct FieldRequirement {
 
 // "metadata.name=web,type!=Opaque". In a value, a backslash escapes '\', ',' and '='.
 [[nodiscard]] Reply<std::vector<FieldRequirement>> parse_field_selector(std::string_view text);
+
+// A Selection as a test of parsed objects, for caches. It takes a field's name as a path of members.
+class Matcher {
+ public:
+  [[nodiscard]] static Reply<Matcher> parse(const Selection& selection);
+  [[nodiscard]] bool matches(const Json& object) const;
+
+ private:
+  std::string ns_;
+  LabelSelector labels_;
+  std::vector<FieldRequirement> fields_;
+};
+
+// Whether a field with this value, which is null if it is absent, meets `term`.
+[[nodiscard]] bool meets(const Json& value, const FieldRequirement& term);
 
 }  // namespace keelson::resource

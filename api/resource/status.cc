@@ -151,6 +151,11 @@ tl::unexpected<Status> expired(Revision version) {
                                              "the store has gone back in time", version));
 }
 
+tl::unexpected<Status> unexpected_form(int exception_id) {
+  return refuse(Reason::internal,
+                fmt::format("an object has an unexpected form (JSON error {})", exception_id));
+}
+
 tl::unexpected<Status> conflict(const Ref& ref, std::string_view why) {
   return refuse(Reason::conflict, ref,
                 fmt::format(R"(Operation cannot be fulfilled on {} "{}": {})",

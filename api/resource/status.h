@@ -67,6 +67,9 @@ using Reply = tl::expected<T, Status>;
 [[nodiscard]] tl::unexpected<Status> invalid(std::string_view group, std::string_view kind,
                                              std::string_view name, std::vector<Cause> causes);
 
+// For an exception of the JSON library, whose own message may quote a secret.
+[[nodiscard]] tl::unexpected<Status> unexpected_form(int exception_id);
+
 // Causes that callers look for.
 inline constexpr std::string_view cause_namespace_terminating = "NamespaceTerminating";
 inline constexpr std::string_view cause_version_too_large = "ResourceVersionTooLarge";
