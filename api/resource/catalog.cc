@@ -38,7 +38,8 @@ Reply<> Catalog::add_builtin(Json definition) {
   write.unknown_fields = UnknownFields::refuse;
   KEELSON_TRY(normalise_body(write.body));
   const KindPtr kind = known(types::definitions())->kind;
-  KEELSON_LET(decision, decide(write, {*kind, write.ref, nullptr, {}, "2026-01-01T00:00:00Z", "0"}));
+  KEELSON_LET(decision,
+              decide(write, {*kind, write.ref, nullptr, {}, "2026-01-01T00:00:00Z", "0"}));
   KEELSON_TRY(check_names(decision.object));
   KEELSON_LET(kinds, compile_kinds(decision.object, Revision{}));
   builtin_.insert(builtin_.end(), kinds.begin(), kinds.end());
@@ -110,8 +111,9 @@ Reply<> Catalog::refresh() {
 
 Catalog::Definition Catalog::load(const Entry& entry) const {
   const Json json = Json::parse(entry.value, nullptr, false);
-  Definition definition{entry.mod_revision, is_being_deleted(json),
-                        std::hash<std::string>()(to_text(member(json, "spec")).append(uid_of(json)))};
+  Definition definition{
+      entry.mod_revision, is_being_deleted(json),
+      std::hash<std::string>()(to_text(member(json, "spec")).append(uid_of(json)))};
   const auto held = stored_.find(entry.key);
   if (held != stored_.end() && held->second.identity == definition.identity) {
     definition.kinds = held->second.kinds;
@@ -153,8 +155,9 @@ Reply<> Catalog::check_names(const Json& definition) const {
   const std::string_view group = text_of(member(definition, "spec", "group"));
   const Json& names = member(definition, "spec", "names");
   const auto taken = [&](std::string_view field, std::string_view why) {
-    return invalid(types::definitions().group, "CustomResourceDefinition", name_of(definition),
-                   {schema::invalid(fmt::format("spec.names.{}", field), member(names, field), why)});
+    return invalid(
+        types::definitions().group, "CustomResourceDefinition", name_of(definition),
+        {schema::invalid(fmt::format("spec.names.{}", field), member(names, field), why)});
   };
   const std::lock_guard lock(served_mutex_);
   for (const auto& [type, served] : served_) {
@@ -164,7 +167,8 @@ Reply<> Catalog::check_names(const Json& definition) const {
       continue;
     }
     const KindInfo& other = served.kind->info;
-    std::set<std::string_view> used{type.plural, other.singular, other.kind, served.kind->list_kind};
+    std::set<std::string_view> used{type.plural, other.singular, other.kind,
+                                    served.kind->list_kind};
     used.insert(other.short_names.begin(), other.short_names.end());
     for (const char* field : {"kind", "listKind", "plural", "singular", "shortNames"}) {
       for (const Json& name : member(names, field)) {

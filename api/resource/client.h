@@ -86,7 +86,7 @@ class Client {
 
   virtual ~Client() = default;
 
-  // Every served version of every kind.
+  // Every served version of every kind. In process, a kind that serves none shows its stored one.
   [[nodiscard]] virtual Reply<std::vector<KindInfo>> discover() = 0;
 
   // An absent object is a `not_found` failure.

@@ -1,10 +1,11 @@
 #include "api/resource/codec.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <iterator>
+
+#include "store/checksum.h"
 
 namespace keelson::resource {
 namespace {
@@ -85,8 +86,7 @@ std::size_t member_size(std::string_view text) {
 std::string stored_head(std::string_view api_version, std::string_view kind, const Json& open_api) {
   const std::string schema_text = to_text(open_api);
   return fmt::format(R"({{"apiVersion":{},"kind":{},{}{:016x}{})", to_text(api_version),
-                     to_text(kind), stamp_start, XXH64(schema_text.data(), schema_text.size(), 0),
-                     stamp_end);
+                     to_text(kind), stamp_start, checksum(schema_text), stamp_end);
 }
 
 std::string served_head(std::string_view api_version, std::string_view kind) {
@@ -119,7 +119,8 @@ Reply<Json> decode_stored(const Kind& kind, std::string_view stored, Revision re
   Json object = Json::parse(stored, nullptr, false);
   if (name_of(object).empty()) {
     return refuse(Reason::internal, fmt::format("a stored {} is damaged: it is not a JSON object "
-                                                "with a name", kind.info.kind));
+                                                "with a name",
+                                                kind.info.kind));
   }
   object["metadata"].erase("schema");
   if (!is_stored_under_present_schema(kind, stored)) {
@@ -165,7 +166,9 @@ void append_metadata(std::string_view stored, Revision revision, bool with_manag
 }
 
 std::optional<std::string_view> stored_label(std::string_view stored, std::string_view key) {
-  const auto skip = [&](std::size_t count) { stored.remove_prefix(std::min(count, stored.size())); };
+  const auto skip = [&](std::size_t count) {
+    stored.remove_prefix(std::min(count, stored.size()));
+  };
   // Valid labels hold no quotes or escapes.
   const auto take_quoted = [&] {
     skip(1);

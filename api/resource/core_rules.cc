@@ -220,9 +220,9 @@ Causes validate_event(const Json& object, const Json*) {
 }
 
 Json last_seen(const Json& event, WallTime now) {
-  for (const Json* time : {&member(event, "series", "lastObservedTime"),
-                           &member(event, "lastTimestamp"), &member(event, "firstTimestamp"),
-                           &member(event, "eventTime")}) {
+  for (const Json* time :
+       {&member(event, "series", "lastObservedTime"), &member(event, "lastTimestamp"),
+        &member(event, "firstTimestamp"), &member(event, "eventTime")}) {
     if (!time->is_null()) return age_of(*time, now);
   }
   return "<unknown>";
@@ -264,7 +264,8 @@ std::vector<Column> event_columns() {
           {"Object", "string", event_subject},
           text_column("Source", 1, "source", "component"),
           text_column("Message", 0, "message"),
-          {"Count", "integer", [](const Json& event, WallTime) { return Json(event.value("count", 1)); }, 1},
+          {"Count", "integer",
+           [](const Json& event, WallTime) { return Json(event.value("count", 1)); }, 1},
           name};
 }
 
@@ -274,6 +275,7 @@ constexpr Rules namespace_rules{.name_rule = names::dns_label,
                                 .typed = true,
                                 .has_generation = false,
                                 .put_needs_version = false,
+                                .blank = R"({"spec":{}})",
                                 .set_defaults = label_namespace,
                                 .prepare = prepare_namespace,
                                 .validate = validate_namespace,
@@ -303,10 +305,12 @@ constexpr Rules event_rules{.name_rule = names::path_segment,
                             .update_creates = true,
                             .expires = true,
                             .field_alias = {"source", "source.component"},
+                            .blank = R"({"source":{}})",
                             .validate = validate_event,
                             .columns = event_columns};
 
-constexpr Rules lease_rules{.typed = true, .has_generation = false, .update_creates = true};
+constexpr Rules lease_rules{
+    .typed = true, .has_generation = false, .update_creates = true, .blank = R"({"spec":{}})"};
 
 }  // namespace
 

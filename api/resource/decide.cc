@@ -69,7 +69,7 @@ class Decider {
     KEELSON_TRY(admit(object));
     KEELSON_TRY(take_preconditions(object));
     keep_within_reach(object);
-    if (write_.verb != Verb::apply) patch::record_update(kind_.schema, old(), object, writer());
+    if (write_.verb != Verb::apply) record_ownership(object);
     if (rules_.prepare) rules_.prepare(object, old(), write_.subresource, at_.now);
     set_server_metadata(object);
     KEELSON_TRY(validate(object));
@@ -125,7 +125,8 @@ class Decider {
     const std::string_view actual = at_.current ? uid_of(*at_.current) : "";
     if (wanted.empty() || wanted == actual) return {};
     return conflict(at_.ref, fmt::format("Precondition failed: UID in precondition: {}, UID in "
-                                         "object meta: {}", wanted, actual));
+                                         "object meta: {}",
+                                         wanted, actual));
   }
 
   // The whole object as the client would have it.
@@ -220,9 +221,10 @@ class Decider {
   static Reply<> expect(Json& value, const std::string& expected, std::string_view what) {
     if (value.is_null() || (value.is_string() && text_of(value).empty())) value = expected;
     if (value.is_string() && text_of(value) == expected) return {};
-    return refuse(Reason::bad_request,
-                  fmt::format(R"(the {0} of the object ({1}) does not match the {0} of the request ("{2}"))",
-                              what, to_text(value), expected));
+    return refuse(
+        Reason::bad_request,
+        fmt::format(R"(the {0} of the object ({1}) does not match the {0} of the request ("{2}"))",
+                    what, to_text(value), expected));
   }
 
   Reply<> admit(Json& object) {
@@ -251,7 +253,8 @@ class Decider {
     object["metadata"].erase("resourceVersion");
     const std::optional<Revision> version = parse_version(text_of(text));
     if (!version) {
-      return invalid_object({schema::invalid("metadata.resourceVersion", text, "must be a number")});
+      return invalid_object(
+          {schema::invalid("metadata.resourceVersion", text, "must be a number")});
     }
     if (write_.verb == Verb::create) {
       if (!*version) return {};
@@ -281,6 +284,14 @@ class Decider {
       static const Json nothing;
       copy_member(old() ? *old() : nothing, object, "status");
     }
+  }
+
+  void record_ownership(Json& object) const {
+    if (old() || rules_.blank.empty()) {
+      return patch::record_update(kind_.schema, old(), object, writer());
+    }
+    const Json blank = Json::parse(rules_.blank);
+    patch::record_update(kind_.schema, &blank, object, writer());
   }
 
   void set_server_metadata(Json& object) const {
@@ -323,8 +334,10 @@ class Decider {
     };
     const std::vector<Cause> against_schema = kind_.schema.validate(object, old());
     if (rules_.typed) {
-      const auto mistyped = std::ranges::find(against_schema, "FieldValueTypeInvalid", &Cause::reason);
-      if (mistyped != against_schema.end()) return undecodable_object(schema::describe({*mistyped}));
+      const auto mistyped =
+          std::ranges::find(against_schema, "FieldValueTypeInvalid", &Cause::reason);
+      if (mistyped != against_schema.end())
+        return undecodable_object(schema::describe({*mistyped}));
     }
     add(against_schema);
     if (kind_.scale) add(validate_replicas(kind_, object));
@@ -351,9 +364,11 @@ class Decider {
     for (const Json& name : member(metadata, "finalizers")) added.insert(text_of(name));
     for (const Json& name : member(before, "finalizers")) added.erase(text_of(name));
     if (!added.empty()) {
-      causes.push_back(schema::forbidden(
-          "metadata.finalizers", "no new finalizers can be added if the object is being deleted, "
-                                 "found new finalizers " + to_text(added)));
+      causes.push_back(
+          schema::forbidden("metadata.finalizers",
+                            "no new finalizers can be added if the object is being deleted, "
+                            "found new finalizers " +
+                                to_text(added)));
     }
     return causes;
   }

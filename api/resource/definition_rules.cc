@@ -11,7 +11,9 @@
 namespace keelson::resource {
 namespace {
 
-std::string lower_case(const Json& text) { return absl::AsciiStrToLower(std::string(text_of(text))); }
+std::string lower_case(const Json& text) {
+  return absl::AsciiStrToLower(std::string(text_of(text)));
+}
 
 bool lists(const Json& list, const Json& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
@@ -70,7 +72,8 @@ void check_group(const Json& definition, schema::Causes& causes) {
   const std::string group(text_of(member(definition, "spec", "group")));
   check_name(names::dns_subdomain, "spec.group", group, causes);
   if (group.find('.') == std::string::npos) {
-    causes.push_back(schema::invalid("spec.group", group, "should be a domain with at least one dot"));
+    causes.push_back(
+        schema::invalid("spec.group", group, "should be a domain with at least one dot"));
   }
   if (group == "authorization.k8s.io" || group == "authentication.k8s.io") {
     causes.push_back(schema::forbidden("spec.group", "this group is built in"));
@@ -188,6 +191,7 @@ std::vector<Column> definition_columns() {
 
 const Rules& definition_rules() {
   static constexpr Rules rules{.typed = true,
+                               .blank = R"({"spec":{"names":{}}})",
                                .set_defaults = set_definition_defaults,
                                .prepare = prepare_definition,
                                .validate = validate_definition,

@@ -64,7 +64,8 @@ class VersionCompiler {
       const std::string_view text = text_of(member(entry, "jsonPath"));
       if (text.starts_with(".metadata.") || !is_scalar_field(text)) {
         causes_.push_back(schema::invalid(
-            field, text, "must point to a field of type string, boolean or integer, outside metadata"));
+            field, text,
+            "must point to a field of type string, boolean or integer, outside metadata"));
       } else if (!fields.emplace(text.substr(1), *path).second) {
         causes_.push_back(schema::duplicate(field, text));
       }
@@ -79,8 +80,8 @@ class VersionCompiler {
                      scale_path(scale, "statusReplicasPath", ".status"),
                      {}};
     if (const auto selector = text_of(member(scale, "labelSelectorPath")); !selector.empty()) {
-      paths.selector =
-          scale_path(scale, "labelSelectorPath", selector.starts_with(".spec") ? ".spec" : ".status");
+      paths.selector = scale_path(scale, "labelSelectorPath",
+                                  selector.starts_with(".spec") ? ".spec" : ".status");
     }
     return paths;
   }
@@ -168,7 +169,9 @@ std::tuple<int, int, int> rank_of_version(std::string_view version) {
 std::vector<KindInfo> infos_of(const std::vector<KindPtr>& kinds) {
   std::vector<KindInfo> infos;
   infos.reserve(kinds.size());
-  for (const KindPtr& kind : kinds) infos.push_back(kind->info);
+  for (const KindPtr& kind : kinds) {
+    if (kind->served || kind->info.preferred) infos.push_back(kind->info);
+  }
   return infos;
 }
 
@@ -193,7 +196,8 @@ Reply<std::vector<KindPtr>> compile_kinds(const Json& definition, Revision defin
     if (!schema) continue;
     const KindInfo info = info_of(spec, version);
     const std::string api_version = info.type.api_version();
-    const Storage own{*schema, api_version, stored_head(api_version, info.kind, compiler.open_api())};
+    const Storage own{*schema, api_version,
+                      stored_head(api_version, info.kind, compiler.open_api())};
     if (member(version, "storage") == true) {
       storage = own;
       storage_open_api = &compiler.open_api();
@@ -201,6 +205,7 @@ Reply<std::vector<KindPtr>> compile_kinds(const Json& definition, Revision defin
     const Rules& rules = rules_of(info.type);
     auto kind = std::make_shared<Kind>(Kind{
         .info = info,
+        .served = member(version, "served") == true,
         .api_version = api_version,
         .list_kind = std::string(text_of(member(spec, "names", "listKind"))),
         .rules = &rules,
@@ -215,7 +220,7 @@ Reply<std::vector<KindPtr>> compile_kinds(const Json& definition, Revision defin
         .scale = compiler.scale(),
         .deprecation_warning = deprecation_warning_of(version, info),
     });
-    if (member(version, "served") == true) kinds.push_back(std::move(kind));
+    if (kind->served || member(version, "storage") == true) kinds.push_back(std::move(kind));
   }
   if (causes.empty() && !storage) {
     causes.push_back(schema::required("spec.versions", "one version must be the storage version"));
@@ -226,6 +231,7 @@ Reply<std::vector<KindPtr>> compile_kinds(const Json& definition, Revision defin
   }
 
   std::ranges::sort(kinds, [](const auto& a, const auto& b) {
+    if (a->served != b->served) return a->served;
     return is_preferred_version(a->info.type.version, b->info.type.version);
   });
   for (const auto& kind : kinds) {

@@ -61,6 +61,7 @@ struct Storage {
 // Immutable, and callable from any thread.
 struct Kind {
   KindInfo info;
+  bool served;  // if not, it is the stored version, and only for clients in process
   std::string api_version;
   std::string list_kind;
   const Rules* rules;
@@ -81,9 +82,10 @@ struct Kind {
 };
 using KindPtr = std::shared_ptr<const Kind>;
 
-// Compiles the served versions of a definition that has been through its own kind's defaults. The
-// failure is `invalid`, with causes that name fields of the definition.
-[[nodiscard]] Reply<std::vector<KindPtr>> compile_kinds(const Json& definition, Revision defined_at);
+// Compiles the served and stored versions of a definition that has been through its own kind's
+// defaults. The failure is `invalid`, with causes that name fields of the definition.
+[[nodiscard]] Reply<std::vector<KindPtr>> compile_kinds(const Json& definition,
+                                                        Revision defined_at);
 
 [[nodiscard]] std::vector<KindInfo> infos_of(const std::vector<KindPtr>& kinds);
 

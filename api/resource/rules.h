@@ -22,6 +22,7 @@ struct Rules {
   bool update_creates = false;
   bool expires = false;
   std::pair<std::string_view, std::string_view> field_alias = {};  // in field selectors
+  std::string_view blank = {};  // JSON: the fields that are there before a create, and not owned
 
   // Rewrites what the client sent, before anything else reads it.
   Reply<> (*convert)(Json& sent) = nullptr;

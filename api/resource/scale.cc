@@ -37,7 +37,8 @@ Reply<> set_scale(const Kind& kind, const Json& scale, Json& object) {
   }
   const Json& replicas = member(scale, "spec", "replicas");
   if (!is_count(replicas)) {
-    return invalid("autoscaling", "Scale", name_of(object), {not_a_count("spec.replicas", replicas)});
+    return invalid("autoscaling", "Scale", name_of(object),
+                   {not_a_count("spec.replicas", replicas)});
   }
   Json* target = &object;
   for (const std::string& name : kind.scale->spec_replicas) {

@@ -110,7 +110,8 @@ class LabelParser {
 bool holds(const Requirement& requirement, std::optional<std::string_view> value) {
   using Test = Requirement::Test;
   const auto listed = [&] {
-    return value && std::binary_search(requirement.values.begin(), requirement.values.end(), *value);
+    return value &&
+           std::binary_search(requirement.values.begin(), requirement.values.end(), *value);
   };
   const auto number = [&] { return value ? label_number(*value) : std::nullopt; };
   switch (requirement.test) {
@@ -135,7 +136,8 @@ Reply<FieldRequirement> take_field_term(std::string_view& text) {
   const std::size_t sign = text.find_first_of("=,");
   if (sign == std::string_view::npos || text[sign] == ',') {
     return refuse(Reason::bad_request, fmt::format("fieldSelector: can't understand '{}': a term "
-                                                   "needs =, == or !=", text.substr(0, sign)));
+                                                   "needs =, == or !=",
+                                                   text.substr(0, sign)));
   }
   FieldRequirement term{.equal = sign == 0 || text[sign - 1] != '!'};
   term.field = text.substr(0, term.equal ? sign : sign - 1);
@@ -148,7 +150,8 @@ Reply<FieldRequirement> take_field_term(std::string_view& text) {
     if (escaped ? text.find_first_of("\\,=") != 0 : text.front() == '=') {
       return refuse(Reason::bad_request,
                     fmt::format(R"(fieldSelector: in the value of {}, write \\, \, and \= for )"
-                                "those three characters", term.field));
+                                "those three characters",
+                                term.field));
     }
     term.value += text.front();
   }

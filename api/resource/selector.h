@@ -46,7 +46,8 @@ struct FieldRequirement {
 // "metadata.name=web,type!=Opaque". In a value, a backslash escapes '\', ',' and '='.
 [[nodiscard]] Reply<std::vector<FieldRequirement>> parse_field_selector(std::string_view text);
 
-// A Selection as a test of parsed objects, for caches. It takes a field's name as a path of members.
+// A Selection as a test of parsed objects, for caches. It takes a field's name as a path of
+// members.
 class Matcher {
  public:
   [[nodiscard]] static Reply<Matcher> parse(const Selection& selection);

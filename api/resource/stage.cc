@@ -48,7 +48,9 @@ std::string timestamp_text(WallTime time) {
 
 tl::unexpected<Status> namespace_terminating(const Ref& ref) {
   Status status = forbidden(ref, fmt::format("unable to create new content in namespace {} because "
-                                             "it is being terminated", ref.ns)).value();
+                                             "it is being terminated",
+                                             ref.ns))
+                      .value();
   status.causes.push_back({std::string(cause_namespace_terminating),
                            fmt::format("namespace {} is being terminated", ref.ns),
                            "metadata.namespace"});
@@ -91,7 +93,8 @@ Reply<Ref> locate(const Kind& kind, Ref ref, Subresource part) {
   return ref;
 }
 
-Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime now, bool trust_caches)
+Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime now,
+             bool trust_caches)
     : kv_(kv),
       catalog_(catalog),
       namespaces_(namespaces),
@@ -128,13 +131,14 @@ Reply<> Stage::decide_write(const Write& write) {
   KEELSON_LET(slot, read(keys::of(ref)));
 
   const bool exists = !slot->stored.empty();
-  const bool creates = write.verb == Verb::create ||
-                       (!exists && write.subresource == Subresource::none &&
-                        (write.verb == Verb::apply ||
-                         (write.verb == Verb::update && kind.rules->update_creates)));
+  const bool creates =
+      write.verb == Verb::create ||
+      (!exists && write.subresource == Subresource::none &&
+       (write.verb == Verb::apply || (write.verb == Verb::update && kind.rules->update_creates)));
   if (creates) {
     if (!exists && slot->dirty) {
-      return refuse(Reason::bad_request, ref, "one commit cannot delete an object and create it again");
+      return refuse(Reason::bad_request, ref,
+                    "one commit cannot delete an object and create it again");
     }
     KEELSON_TRY(check_may_create(served, ref));
   } else if (!exists) {
@@ -147,7 +151,8 @@ Reply<> Stage::decide_write(const Write& write) {
     current = std::move(decoded);
   }
   const std::string uid = creates ? random_uid() : "";
-  KEELSON_LET(decision, decide(write, {kind, ref, exists ? &current : nullptr, slot->base, now_, uid}));
+  KEELSON_LET(decision,
+              decide(write, {kind, ref, exists ? &current : nullptr, slot->base, now_, uid}));
   if (ref.type == types::definitions() && decision.effect != Effect::unchanged) {
     if (member(decision.object, "spec", "names") != member(current, "spec", "names")) {
       KEELSON_TRY(catalog_.check_names(decision.object));

@@ -43,7 +43,8 @@ class Stage {
   [[nodiscard]] bool writes_expiring_objects() const { return writes_expiring_objects_; }
   [[nodiscard]] bool writes_definitions() const { return writes_definitions_; }
 
-  // Each is called once. `lease` is for the objects that expire. A dry run commits at revision zero.
+  // Each is called once. `lease` is for the objects that expire. A dry run commits at revision
+  // zero.
   [[nodiscard]] Txn take_txn(LeaseId lease, bool dry_run);
   [[nodiscard]] std::vector<Change> take_changes(Revision committed);
 

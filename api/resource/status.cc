@@ -148,7 +148,8 @@ tl::unexpected<Status> already_exists(const Ref& ref) {
 
 tl::unexpected<Status> expired(Revision version) {
   return refuse(Reason::expired, fmt::format("too old resource version: {}: it is compacted, or "
-                                             "the store has gone back in time", version));
+                                             "the store has gone back in time",
+                                             version));
 }
 
 tl::unexpected<Status> unexpected_form(int exception_id) {

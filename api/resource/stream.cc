@@ -41,8 +41,10 @@ tl::unexpected<Status> kind_retired(const Kind& kind) {
 
 }  // namespace
 
-Stream::Stream(Kv& kv, Served served, Filter filter, StreamOptions options, std::function<WallTime()> now)
-    : kv_(kv), served_(std::move(served)),
+Stream::Stream(Kv& kv, Served served, Filter filter, StreamOptions options,
+               std::function<WallTime()> now)
+    : kv_(kv),
+      served_(std::move(served)),
       filter_(std::move(filter)),
       options_(std::move(options)),
       now_(std::move(now)),

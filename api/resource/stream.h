@@ -44,7 +44,8 @@ class Stream {
   void bookmark(Sink sink);
 
  private:
-  Stream(Kv& kv, Served served, Filter filter, StreamOptions options, std::function<WallTime()> now);
+  Stream(Kv& kv, Served served, Filter filter, StreamOptions options,
+         std::function<WallTime()> now);
 
   [[nodiscard]] Renderer renderer() const { return {*served_.kind, options_.shape, now_()}; }
   [[nodiscard]] Reply<> start_watcher(Revision after);

@@ -33,6 +33,7 @@ bool is_get(const net::Request& request) {
 Reply<> answer_document(const Service& service, const Call& call) {
   const std::vector<std::string> path = call.request().segments();
   KEELSON_LET(kinds, service.engine.catalog().all());
+  std::erase_if(kinds, [](const resource::KindPtr& kind) { return !kind->served; });
   std::optional<Json> document;
   if (path[0] == "keelson") {
     document = resource::wire::encode(resource::infos_of(kinds));
@@ -78,6 +79,7 @@ std::optional<Operation> operation_of(const Call& call, const ObjectPath& path) 
 
 // A write must say exactly where it goes. A read may span namespaces, or name one in vain.
 Reply<> check_scope(const Call& call) {
+  if (!call.kind().served) return resource::no_such_kind(call.ref.type);
   const bool namespaced = call.kind().info.namespaced;
   if (namespaced == !call.ref.ns.empty()) return {};
   if (namespaced && !call.ref.name.empty()) return no_such_route();
@@ -206,21 +208,23 @@ class Router final : public Api {
 
   void with_body(Call call, std::size_t max_bytes, Answer answer) {
     const net::ExchangePtr exchange = call.exchange;
-    net::read_body(exchange, max_bytes,
-                   [this, call = std::move(call), max_bytes, answer](Result<std::string> body) mutable {
-                     if (!body) {
-                       return call.exchange->respond(status_response(
-                           {Reason::too_large,
-                            fmt::format("Request entity too large: limit is {}", max_bytes)}));
-                     }
-                     call.body = std::move(*body);
-                     on_worker(std::move(call), answer);
-                   });
+    net::read_body(
+        exchange, max_bytes,
+        [this, call = std::move(call), max_bytes, answer](Result<std::string> body) mutable {
+          if (!body) {
+            return call.exchange->respond(
+                status_response({Reason::too_large,
+                                 fmt::format("Request entity too large: limit is {}", max_bytes)}));
+          }
+          call.body = std::move(*body);
+          on_worker(std::move(call), answer);
+        });
   }
 
   void on_worker(Call call, Answer answer) {
     const net::ExchangePtr exchange = call.exchange;
-    if (service_.workers->submit([this, call = std::move(call), answer]() mutable { run(call, answer); })) {
+    if (service_.workers->submit(
+            [this, call = std::move(call), answer]() mutable { run(call, answer); })) {
       return;
     }
     exchange->respond(

@@ -26,8 +26,8 @@ resource::Selection Call::selection() const {
 net::Response reply_with(int code, std::string json, const std::vector<std::string>& warnings) {
   net::Response response = net::make_response(code, "application/json", std::move(json));
   for (std::size_t index = 0; index < std::min(warnings.size(), max_warnings); ++index) {
-    response.headers.add("warning",
-                         "299 - " + resource::to_text(warnings[index].substr(0, max_warning_bytes)));
+    response.headers.add(
+        "warning", "299 - " + resource::to_text(warnings[index].substr(0, max_warning_bytes)));
   }
   return response;
 }

@@ -78,7 +78,8 @@ std::vector<Json> named_groups(const std::vector<resource::KindPtr>& kinds) {
     std::ranges::sort(versions, resource::is_preferred_version);
     Json listed = Json::array();
     for (const std::string& version : versions) {
-      listed.push_back({{"groupVersion", fmt::format("{}/{}", name, version)}, {"version", version}});
+      listed.push_back(
+          {{"groupVersion", fmt::format("{}/{}", name, version)}, {"version", version}});
     }
     groups.push_back({{"name", name}, {"preferredVersion", listed[0]}, {"versions", listed}});
   }
@@ -91,8 +92,10 @@ std::vector<Json> named_groups(const std::vector<resource::KindPtr>& kinds) {
 
 const std::vector<KindInfo>& review_kinds() {
   const auto review = [](const char* group, const std::string& singular, const char* kind) {
-    return KindInfo{
-        .type = {group, "v1", singular + "s"}, .kind = kind, .singular = singular, .namespaced = false};
+    return KindInfo{.type = {group, "v1", singular + "s"},
+                    .kind = kind,
+                    .singular = singular,
+                    .namespaced = false};
   };
   static const std::vector<KindInfo> kinds{
       review("authentication.k8s.io", "selfsubjectreview", "SelfSubjectReview"),

@@ -75,7 +75,10 @@ Json published_schema(const Kind& kind) {
 }
 
 Json string_parameter(const char* name, std::string_view place) {
-  return {{"name", name}, {"in", place}, {"required", place == "path"}, {"schema", {{"type", "string"}}}};
+  return {{"name", name},
+          {"in", place},
+          {"required", place == "path"},
+          {"schema", {{"type", "string"}}}};
 }
 
 // Seeing `fieldValidation` on the patch, clients leave validation to the server.
@@ -100,7 +103,8 @@ Json object_operations(const Kind& kind) {
     operations["patch"]["requestBody"]["content"][type] = Json::object();
   }
   operations["parameters"].push_back(string_parameter("name", "path"));
-  if (kind.info.namespaced) operations["parameters"].push_back(string_parameter("namespace", "path"));
+  if (kind.info.namespaced)
+    operations["parameters"].push_back(string_parameter("namespace", "path"));
   return operations;
 }
 
@@ -108,9 +112,9 @@ Json object_operations(const Kind& kind) {
 Json document_index(const std::vector<resource::KindPtr>& kinds) {
   std::map<std::string, std::string> contents;
   for (const resource::KindPtr& kind : kinds) {
-    contents[document_path(*kind)] += fmt::format(
-        "{} {} {}", kind->info.type.plural, kind->defined_at,
-        kind->is_builtin() ? resource::to_text(kind->open_api) : "");
+    contents[document_path(*kind)] +=
+        fmt::format("{} {} {}", kind->info.type.plural, kind->defined_at,
+                    kind->is_builtin() ? resource::to_text(kind->open_api) : "");
   }
   Json index;
   for (const auto& [path, content] : contents) {
@@ -130,8 +134,8 @@ std::optional<Json> open_api_document(const std::vector<resource::KindPtr>& kind
   for (const resource::KindPtr& kind : kinds) {
     if (document_path(*kind) != wanted) continue;
     const std::string url =
-        fmt::format("/{}/{}{}/{{name}}", wanted, kind->info.namespaced ? "namespaces/{namespace}/" : "",
-                    kind->info.type.plural);
+        fmt::format("/{}/{}{}/{{name}}", wanted,
+                    kind->info.namespaced ? "namespaces/{namespace}/" : "", kind->info.type.plural);
     document["paths"][url] = object_operations(*kind);
     document["components"]["schemas"][schema_name(*kind)] = published_schema(*kind);
   }

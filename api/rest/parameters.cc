@@ -57,8 +57,8 @@ std::optional<ObjectPath> parse_object_path(std::string group, std::string versi
     path.watch = true;
     segments = segments.subspan(1);
   }
-  const bool below_namespace_object =
-      group.empty() && segments.size() == 3 && (segments[2] == "status" || segments[2] == "finalize");
+  const bool below_namespace_object = group.empty() && segments.size() == 3 &&
+                                      (segments[2] == "status" || segments[2] == "finalize");
   if (segments.size() > 2 && segments[0] == "namespaces" && !below_namespace_object) {
     path.ref.ns = std::move(segments[1]);
     segments = segments.subspan(2);

@@ -86,13 +86,18 @@ constexpr auto object_meta =
                           {17, "managedFields", Form::message, managed_fields, many}});
 constexpr Field metadata{1, "metadata", Form::message, object_meta};
 
-constexpr auto condition = std::to_array<Field>(
-    {{1, "type"}, {2, "status"}, {4, "lastTransitionTime", Form::time}, {5, "reason"}, {6, "message"}});
+constexpr auto condition = std::to_array<Field>({{1, "type"},
+                                                 {2, "status"},
+                                                 {4, "lastTransitionTime", Form::time},
+                                                 {5, "reason"},
+                                                 {6, "message"}});
 constexpr auto namespace_spec = std::to_array<Field>({{1, "finalizers", Form::text, {}, many}});
 constexpr auto namespace_status =
     std::to_array<Field>({{1, "phase"}, {2, "conditions", Form::message, condition, many}});
-constexpr auto namespace_object = std::to_array<Field>(
-    {metadata, {2, "spec", Form::message, namespace_spec}, {3, "status", Form::message, namespace_status}});
+constexpr auto namespace_object =
+    std::to_array<Field>({metadata,
+                          {2, "spec", Form::message, namespace_spec},
+                          {3, "status", Form::message, namespace_status}});
 
 constexpr auto config_map = std::to_array<Field>({metadata,
                                                   {2, "data", Form::text_map},
@@ -196,8 +201,7 @@ bool read_field(google::protobuf::io::CodedInputStream& input, WireField& field)
     case varint:
       return input.ReadVarint64(&field.varint);
     case delimited:
-      return input.ReadVarintSizeAsInt(&size) &&
-             input.ReadString(&field.bytes, size);
+      return input.ReadVarintSizeAsInt(&size) && input.ReadString(&field.bytes, size);
     case fixed64:
       return input.Skip(sizeof(std::uint64_t));
     case fixed32:
@@ -284,12 +288,14 @@ resource::Reply<resource::Json> decode_protobuf(std::string_view bytes) {
   const std::string_view kind = resource::text_of(resource::member(type, "kind"));
   for (const auto& [name, message] : proto::kinds) {
     if (name != kind) continue;
-    KEELSON_LET(object, proto::decode(message, resource::text_of(resource::member(wrapper, "object"))));
+    KEELSON_LET(object,
+                proto::decode(message, resource::text_of(resource::member(wrapper, "object"))));
     object.update(type);
     return {tl::in_place, std::move(object)};
   }
-  return resource::refuse(resource::Reason::unsupported_media_type,
-                          fmt::format(R"(the kind "{}" cannot be sent as protobuf: use JSON)", kind));
+  return resource::refuse(
+      resource::Reason::unsupported_media_type,
+      fmt::format(R"(the kind "{}" cannot be sent as protobuf: use JSON)", kind));
 }
 
 }  // namespace keelson::rest

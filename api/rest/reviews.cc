@@ -22,8 +22,9 @@ Reply<Json> access_of(const resource::Caller& caller, const Json& spec) {
   if (to_object.is_null() == to_path.is_null()) {
     return resource::invalid(
         "authorization.k8s.io", "SelfSubjectAccessReview", "",
-        {schema::required("spec.resourceAttributes",
-                          "exactly one of nonResourceAttributes or resourceAttributes must be specified")});
+        {schema::required(
+            "spec.resourceAttributes",
+            "exactly one of nonResourceAttributes or resourceAttributes must be specified")});
   }
   const auto text = [&](std::string_view name) {
     return resource::text_of(resource::member(to_path.is_null() ? to_object : to_path, name));
@@ -52,7 +53,8 @@ Reply<Json> rules_for(const resource::Caller& caller, resource::Catalog& catalog
     KEELSON_LET(kinds, catalog.all());
     for (const resource::KindPtr& kind : kinds) {
       const resource::Type& type = kind->info.type;
-      if (!kind->info.preferred || !resource::is_allowed(caller, {"get", type.group, type.plural})) {
+      if (!kind->info.preferred ||
+          !resource::is_allowed(caller, {"get", type.group, type.plural})) {
         continue;
       }
       rules.push_back(rule({"get", "list", "watch"}, type.group, type.plural));

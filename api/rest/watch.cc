@@ -27,8 +27,8 @@ class WatchWriter final : public Pump {
 
   Reply<> start(const Call& call, resource::StreamOptions options, std::chrono::seconds timeout) {
     options.wake = [this] { nudge(); };
-    KEELSON_LET(stream,
-                service_.engine.watch(call.caller, call.served, call.selection(), std::move(options)));
+    KEELSON_LET(stream, service_.engine.watch(call.caller, call.served, call.selection(),
+                                              std::move(options)));
     stream_ = std::move(stream);
     if (sends_bookmarks_) schedule_bookmark();
     if (timeout > timeout.zero()) later(timeout, [](WatchWriter& self) { self.timed_out_ = true; });
@@ -96,10 +96,11 @@ Reply<resource::StreamOptions> stream_options(const Call& call) {
   if (query.text("resourceVersionMatch") != (says ? "NotOlderThan" : "")) {
     return invalid_parameter(
         "ListOptions",
-        schema::forbidden("resourceVersionMatch",
-                          says ? "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
-                               : "resourceVersionMatch is forbidden for watch unless "
-                                 "sendInitialEvents is provided"));
+        schema::forbidden(
+            "resourceVersionMatch",
+            says ? "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
+                 : "resourceVersionMatch is forbidden for watch unless "
+                   "sendInitialEvents is provided"));
   }
   const bool asks = query.flag("sendInitialEvents");
   return resource::StreamOptions{

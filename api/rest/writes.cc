@@ -40,7 +40,8 @@ struct Asked {
 
 Reply<bool> is_dry_run(const Json& values, std::string_view options) {
   for (const Json& value : values) {
-    if (value != "All") return invalid_parameter(options, schema::unsupported("dryRun", value, {"All"}));
+    if (value != "All")
+      return invalid_parameter(options, schema::unsupported("dryRun", value, {"All"}));
   }
   return !values.empty();
 }
@@ -77,7 +78,8 @@ Reply<> take_body(const Call& call, Asked& asked) {
   for (const std::string& field : body.duplicate_fields) {
     asked.warnings.push_back("duplicate field " + resource::to_text(field));
     if (write.unknown_fields == resource::UnknownFields::refuse) {
-      return resource::refuse(Reason::bad_request, "strict decoding error: " + asked.warnings.back());
+      return resource::refuse(Reason::bad_request,
+                              "strict decoding error: " + asked.warnings.back());
     }
   }
   return {};
@@ -128,7 +130,8 @@ Reply<Json> delete_options(const Call& call) {
 
   const Query& query = call.query;
   const auto complete = [&](const char* name, Json value) {
-    if (query.has(name) && resource::member(options, name).empty()) options[name] = std::move(value);
+    if (query.has(name) && resource::member(options, name).empty())
+      options[name] = std::move(value);
   };
   complete("dryRun", query.all("dryRun"));
   complete("propagationPolicy", query.text("propagationPolicy"));
@@ -149,9 +152,9 @@ Reply<Asked> asked_delete(const Call& call) {
   if (!policy.is_null()) {
     write.propagation = resource::wire::parse_propagation(text_of(policy));
     if (!write.propagation) {
-      return invalid_parameter("DeleteOptions",
-                               schema::unsupported("propagationPolicy", policy,
-                                                   {"Foreground", "Background", "Orphan"}));
+      return invalid_parameter(
+          "DeleteOptions",
+          schema::unsupported("propagationPolicy", policy, {"Foreground", "Background", "Orphan"}));
     }
   }
   if (!orphan.is_null()) {
@@ -165,7 +168,8 @@ Reply<Asked> asked_delete(const Call& call) {
   }
 
   write.if_uid = text_of(member(options, "preconditions", "uid"));
-  if (const Json& version = member(options, "preconditions", "resourceVersion"); !version.is_null()) {
+  if (const Json& version = member(options, "preconditions", "resourceVersion");
+      !version.is_null()) {
     write.if_version = resource::parse_version(text_of(version)).value_or(Revision{});
   }
   return asked;
@@ -178,8 +182,9 @@ resource::Commit commit_of(Write write, bool dry_run) {
 }
 
 Json deletion_status(const resource::Type& type, const Json& object) {
-  Json details = {
-      {"name", resource::name_of(object)}, {"kind", type.plural}, {"uid", resource::uid_of(object)}};
+  Json details = {{"name", resource::name_of(object)},
+                  {"kind", type.plural},
+                  {"uid", resource::uid_of(object)}};
   if (!type.group.empty()) details["group"] = type.group;
   return {{"kind", "Status"},
           {"apiVersion", "v1"},
@@ -267,9 +272,10 @@ Reply<> answer_delete(const Service& service, const Call& call) {
 Reply<> answer_delete_collection(const Service& service, const Call& call) {
   KEELSON_LET(asked, asked_delete(call));
   KEELSON_LET(limit, call.query.count("limit"));
-  KEELSON_LET(scan, service.engine.list(call.caller, call.served.kind, call.selection(),
-                                        {.limit = static_cast<std::size_t>(limit),
-                                         .continue_token = std::string(call.query.text("continue"))}));
+  KEELSON_LET(scan,
+              service.engine.list(call.caller, call.served.kind, call.selection(),
+                                  {.limit = static_cast<std::size_t>(limit),
+                                   .continue_token = std::string(call.query.text("continue"))}));
   const resource::Renderer renderer{call.kind(), accepted_shape(call.request(), call.query),
                                     service.engine.now()};
   std::string text;
@@ -300,10 +306,12 @@ Reply<> answer_commit(const Service& service, const Call& call) {
   // The reply may be large, so it is not made on the thread that commits.
   service.engine.commit(
       call.caller, std::move(commit),
-      [reply, exchange = call.exchange, workers = service.workers](Reply<std::vector<Change>> changes) {
-        const bool queued = workers->submit([reply, exchange, changes = std::move(changes)]() mutable {
-          reply(*exchange, std::move(changes));
-        });
+      [reply, exchange = call.exchange,
+       workers = service.workers](Reply<std::vector<Change>> changes) {
+        const bool queued =
+            workers->submit([reply, exchange, changes = std::move(changes)]() mutable {
+              reply(*exchange, std::move(changes));
+            });
         if (queued) return;
         exchange->respond(status_response(
             {Reason::unavailable, "the server is too busy to say whether the commit took effect"}));
