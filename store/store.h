@@ -111,7 +111,8 @@ class Subscription {
 };
 
 // Callable from any thread. Results own their bytes. Reads see every write that has been
-// acknowledged, and never wait for a sync. Destroying the store finishes the queued writes.
+// acknowledged, and never wait for a sync. Destroying the store finishes the queued writes; do it
+// before `main` returns, since RocksDB has statics of its own.
 class Store {
  public:
   virtual ~Store() = default;

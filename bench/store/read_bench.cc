@@ -36,9 +36,10 @@ struct FilledStore {
 };
 
 // Google Benchmark calls each function several times, and filling takes seconds.
+std::map<int64_t, FilledStore> filled_stores;
+
 const FilledStore& filled(int64_t keys) {
-  static std::map<int64_t, FilledStore> stores;
-  return stores.try_emplace(keys, keys).first->second;
+  return filled_stores.try_emplace(keys, keys).first->second;
 }
 
 void get(benchmark::State& state) {
@@ -86,3 +87,9 @@ BENCHMARK(put_beside_idle_watchers)->Arg(0)->Arg(100)->Arg(100'000)->UseRealTime
 
 }  // namespace
 }  // namespace keelson::bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  benchmark::RunSpecifiedBenchmarks();
+  keelson::bench::filled_stores.clear();
+}
