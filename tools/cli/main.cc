@@ -1,5 +1,6 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -17,6 +18,14 @@ int report(const Result<int>& result) {
   if (result) return *result;
   fmt::print(stderr, "keelson: {}\n", result.error().message);
   return 1;
+}
+
+// Servers need a descriptor for each connection and table file, and the usual soft limit is 1,024.
+void raise_open_file_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void add_version_command(CLI::App& app) {
@@ -63,6 +72,7 @@ void on_run(CLI::App& command, Action action) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like any full disk.
+  keelson::cli::raise_open_file_limit();
   spdlog::set_default_logger(spdlog::stderr_color_mt("keelson"));
   return keelson::cli::run({argv, static_cast<size_t>(argc)});
 }
