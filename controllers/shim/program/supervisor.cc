@@ -1,0 +1,226 @@
+#include "controllers/shim/program/supervisor.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "controllers/shim/program/cgroup.h"
+#include "controllers/shim/program/exec_session.h"
+#include "controllers/shim/program/spawn.h"
+
+namespace keelson::shim {
+namespace {
+
+constexpr std::size_t max_waiting_peers = 64;  // More wait in the listener's backlog.
+constexpr Millis publish_retry(500);
+
+}  // namespace
+
+Supervisor::Supervisor(const Launch& launch, const RunDirectory& directory)
+    : launch_(launch),
+      directory_(directory),
+      signals_(signal_fd({SIGCHLD, SIGTERM, SIGINT, SIGIO})),
+      listener_(directory.listen()),
+      log_(launch, main_program),
+      readiness_(launch, launch.readiness, false),
+      liveness_(launch, launch.liveness, true),
+      stopper_(launch.cgroup) {
+  for (const Program& program : launch.sidecars) sidecars_.emplace_back(launch, program);
+  state_.run = launch.run;
+  state_.notes = launch.notes;
+  state_.boot_id = boot_id();
+  state_.mark = launch.mark;
+  state_.shim = identify(::getpid()).value_or(Identity{});
+  state_.started_unix_ms = unix_millis();
+}
+
+void Supervisor::start() {
+  // Recorded first, so that not even a power loss lets the same run start twice.
+  if (!directory_.publish(state_)) fail("cannot write the record in " + launch_.directory);
+  try {
+    start_programs();
+    state_.phase = Phase::running;
+    judge_readiness();
+  } catch (const Failure& failure) {
+    state_.finished_unix_ms = unix_millis();
+    begin_stop(Cause::start_failed, Millis(launch_.grace_ms), failure.what());
+  }
+  changed_ = true;
+  publish_changes();
+}
+
+void Supervisor::start_programs() {
+  for (Sidecar& sidecar : sidecars_) sidecar.start();
+  const int pid =
+      spawn(launch_, launch_.main, {.output = log_.write_end(), .errors = log_.write_end()});
+  state_.main = identify(pid).value_or(Identity{.pid = pid});
+  main_running_ = true;
+}
+
+void Supervisor::supervise() {
+  while (reap_children()) {
+    if (state_.phase == Phase::running) keep_running();
+    if (state_.phase == Phase::stopping) keep_stopping();
+    publish_changes();
+    wait_for_events();
+  }
+  for (LogWriter* log : logs()) log->finish();
+  remove_cgroup(launch_.cgroup);
+  ::unlink(control_socket);
+  state_.phase = Phase::finished;
+  directory_.publish_last(state_);
+}
+
+void Supervisor::wait_for_events() {
+  const std::vector<LogWriter*> writers = logs();
+  std::vector<pollfd> fds;
+  const auto watch = [&](int fd) { fds.push_back({.fd = fd, .events = POLLIN, .revents = 0}); };
+  watch(signals_.get());
+  for (const LogWriter* log : writers) watch(log->read_end());
+  for (const Fd& peer : peers_) watch(peer.get());
+  watch(peers_.size() < max_waiting_peers ? listener_.get() : -1);
+  if (::poll(fds.data(), fds.size(), millis_until(next_deadline())) <= 0) return;
+
+  auto next = fds.begin();
+  const auto next_is_ready = [&] { return (next++)->revents != 0; };
+  if (next_is_ready()) take_signals();
+  for (LogWriter* log : writers) {
+    if (next_is_ready()) log->pump();
+  }
+  for (Fd& peer : peers_) {
+    if (!next_is_ready()) continue;
+    take_request(peer);
+    peer = {};
+  }
+  std::erase_if(peers_, [](const Fd& peer) { return !peer; });
+  if (next_is_ready()) {
+    if (Fd peer{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+      peers_.push_back(std::move(peer));
+    }
+  }
+}
+
+Clock::time_point Supervisor::next_deadline() const {
+  Clock::time_point deadline = changed_ ? Clock::now() + publish_retry : never;
+  if (state_.phase == Phase::stopping) return std::min(deadline, stopper_.next_step());
+  for (const Sidecar& sidecar : sidecars_) deadline = std::min(deadline, sidecar.next_restart());
+  return std::min({deadline, readiness_.next_attempt(), liveness_.next_attempt()});
+}
+
+void Supervisor::take_signals() {
+  signalfd_siginfo signal{};
+  while (::read(signals_.get(), &signal, sizeof signal) > 0) {
+    if (signal.ssi_signo == SIGCHLD) continue;
+    if (signal.ssi_signo != SIGIO || directory_.is_deleted()) {
+      begin_stop(Cause::interrupted, Millis(launch_.grace_ms));
+    }
+  }
+}
+
+void Supervisor::take_request(const Fd& peer) {
+  std::string packet(max_packet_bytes, '\0');
+  const ssize_t size = ::recv(peer.get(), packet.data(), packet.size(), MSG_DONTWAIT);
+  packet.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  const auto request = decode_request(packet);
+  if (!request) return;
+  if (request->verb == Verb::stop && request->run == launch_.run) {
+    begin_stop(Cause::stopped, Millis(request->grace_ms));
+  } else if (request->verb == Verb::exec && state_.phase == Phase::running) {
+    try {
+      fork_helper(peer, [&](const Fd& kept) {
+        run_exec_session(launch_, *request, kept);
+        return EXIT_SUCCESS;
+      });
+    } catch (const Failure& failure) {
+      write_fully(peer.get(), static_cast<char>(Channel::failure) + std::string(failure.what()));
+    }
+  }
+}
+
+bool Supervisor::reap_children() {
+  int status = 0;
+  pid_t pid = 0;
+  while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
+    if (main_running_ && pid == state_.main.pid) record_exit(status);
+    for (Sidecar& sidecar : sidecars_) sidecar.reaped(pid, status);
+    readiness_.reaped(pid, status);
+    liveness_.reaped(pid, status);
+  }
+  return pid == 0;
+}
+
+void Supervisor::record_exit(int wait_status) {
+  main_running_ = false;
+  state_.exit_code = exit_code_of(wait_status);
+  state_.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  state_.finished_unix_ms = unix_millis();
+  state_.ran_ms = std::chrono::duration_cast<Millis>(Clock::now() - started_at_).count();
+  changed_ = true;
+  // A stop that is under way keeps its own deadline.
+  if (state_.phase == Phase::running) begin_stop(Cause::exited, Millis(launch_.grace_ms));
+}
+
+void Supervisor::keep_running() {
+  if (!liveness_.passing()) {
+    begin_stop(Cause::unhealthy, Millis(launch_.grace_ms), liveness_.reason());
+    return;
+  }
+  for (Sidecar& sidecar : sidecars_) sidecar.restart_if_due();
+  readiness_.attempt_if_due();
+  liveness_.attempt_if_due();
+  judge_readiness();
+}
+
+void Supervisor::judge_readiness() {
+  const auto down = std::ranges::find(sidecars_, 0, &Sidecar::pid);
+  const bool ready = down == sidecars_.end() && readiness_.passing();
+  std::string message;
+  if (down != sidecars_.end()) {
+    message = down->why_down();
+  } else if (!ready && !readiness_.reason().empty()) {
+    message = "the readiness probe failed: " + readiness_.reason();
+  }
+  if (ready == state_.ready && message == state_.message) return;
+  state_.ready = ready;
+  state_.message = std::move(message);
+  changed_ = true;
+}
+
+void Supervisor::begin_stop(Cause cause, Millis grace, std::string message) {
+  const bool under_way = state_.phase == Phase::stopping;
+  if (under_way && grace.count() >= state_.grace_ms) return;
+  stopper_.kill_after(grace);
+  state_.grace_ms = grace.count();
+  changed_ = true;
+  if (under_way) return;
+  state_.phase = Phase::stopping;
+  state_.cause = cause;
+  state_.ready = false;
+  state_.message = std::move(message);
+}
+
+void Supervisor::keep_stopping() {
+  // Sidecars serve the main program until it has ended.
+  std::vector<int> spared;
+  if (main_running_) {
+    for (const Sidecar& sidecar : sidecars_) spared.push_back(sidecar.pid());
+  }
+  stopper_.step(spared);
+}
+
+void Supervisor::publish_changes() {
+  if (changed_ && directory_.publish(state_)) changed_ = false;
+}
+
+std::vector<LogWriter*> Supervisor::logs() {
+  std::vector<LogWriter*> writers{&log_};
+  for (Sidecar& sidecar : sidecars_) writers.push_back(&sidecar.log());
+  return writers;
+}
+
+}  // namespace keelson::shim
