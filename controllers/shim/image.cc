@@ -3,9 +3,11 @@
 #include "controllers/shim/image_path.h"
 
 asm(".pushsection .rodata\n"
-    "/* " KEELSON_SHIM_DIGEST " */\n"
+    "/* " KEELSON_SHIM_DIGEST
+    " */\n"
     "keelson_shim_begin:\n"
-    ".incbin \"" KEELSON_SHIM_PATH "\"\n"
+    ".incbin \"" KEELSON_SHIM_PATH
+    "\"\n"
     "keelson_shim_end:\n"
     ".popsection\n");
 

@@ -16,7 +16,7 @@ namespace keelson::shim {
 namespace {
 
 bool is_executable_file(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return false;
   if (S_ISREG(status.st_mode)) return ::access(path.c_str(), X_OK) == 0;
   errno = EACCES;

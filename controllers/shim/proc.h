@@ -1,7 +1,7 @@
 // controllers/shim/proc.h: finds and signals processes without mistaking one for another.
 //
-// A pid alone names nothing, since the kernel reuses it. Within one boot, a pid and a start time do.
-// Callable from any thread.
+// A pid alone names nothing, since the kernel reuses it. Within one boot, a pid and a start time
+// do. Callable from any thread.
 #pragma once
 
 #include <cstdint>

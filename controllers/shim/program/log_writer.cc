@@ -83,7 +83,7 @@ void LogWriter::start_file() {
 
 // Someone short of space may have deleted the file, or emptied it.
 bool LogWriter::file_is_intact() const {
-  struct stat status {};
+  struct stat status{};
   return ::fstat(file_.get(), &status) == 0 && status.st_nlink > 0 &&
          status.st_size == end_ - file_start_;
 }

@@ -27,7 +27,8 @@ void check_command(const Launch& launch, const Probe& probe, Clock::time_point d
   const int pid = spawn(launch, program, {});
   const Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
   int status = 0;
-  const bool ended = wait_until_ready(handle, POLLIN, deadline) && ::waitpid(pid, &status, 0) == pid;
+  const bool ended =
+      wait_until_ready(handle, POLLIN, deadline) && ::waitpid(pid, &status, 0) == pid;
   kill_descendants();
   if (!ended) throw Failure("the command timed out");
   if (status != 0) throw Failure("the command exited with " + std::to_string(exit_code_of(status)));

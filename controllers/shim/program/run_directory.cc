@@ -20,7 +20,7 @@ std::optional<RunDirectory> RunDirectory::take(const std::string& path) {
   ::fcntl(taken.directory_.get(), F_NOTIFY, DN_DELETE | DN_MULTISHOT);
 
   taken.lock_ = open_fd(lock_file, O_RDWR | O_CREAT);
-  struct flock whole {};
+  struct flock whole{};
   whole.l_type = F_WRLCK;
   if (!taken.lock_ || ::fcntl(taken.lock_.get(), F_SETLK, &whole) != 0) {
     if (taken.lock_ && (errno == EAGAIN || errno == EACCES)) return std::nullopt;
@@ -61,7 +61,7 @@ Fd RunDirectory::listen() const {
 }
 
 bool RunDirectory::is_deleted() const {
-  struct stat status {};
+  struct stat status{};
   return ::fstat(lock_.get(), &status) == 0 && status.st_nlink == 0;
 }
 

@@ -21,7 +21,8 @@ void connect_streams(const Streams& streams) {
       ::dup2(streams.errors, STDERR_FILENO) < 0) {
     fail("cannot connect the standard streams");
   }
-  if (streams.terminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) fail("cannot take the terminal");
+  if (streams.terminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)
+    fail("cannot take the terminal");
 }
 
 void apply_limits(const std::vector<Limit>& limits) {

@@ -1,0 +1,226 @@
+#include "controllers/process/plan.h"
+
+#include <absl/strings/str_join.h>
+
+#include "controllers/shim/backoff.h"
+
+namespace keelson::process {
+namespace {
+
+// A shim's answer wakes the controller. This is for a shim that was too busy to be asked.
+constexpr std::chrono::seconds ask_again(2);
+
+// As the spec has it, so with no Secret's value in it.
+std::string command_text(const Process::Spec& spec) {
+  constexpr size_t max_bytes = 100;
+  std::string text = absl::StrJoin(spec.command, " ");
+  size_t end = std::min({text.find('\n'), max_bytes, text.size()});
+  if (end == text.size()) return text;
+  const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };
+  while (end > 0 && continues_character(text[end])) --end;
+  return text.substr(0, end) + "...";
+}
+
+bool is_success(const Exit& exit) { return exit.reason == "Completed"; }
+
+class Planner {
+ public:
+  Planner(const ProcessObject& process, const Measured& measured, ProcessPlan& plan)
+      : process_(process),
+        measured_(measured),
+        seen_(measured.seen),
+        own_run_(seen_.run && seen_.run->notes.uid == process.metadata.uid ? &*seen_.run : nullptr),
+        plan_(plan) {}
+
+  void decide() {
+    report_run();
+    if (seen_.is_abandoned()) return clear();
+    if (seen_.supervised) return tend();
+    if (!process_.deleting()) return start_if_due();
+    not_ready(Phase::stopping, "Deleted", "it has stopped");
+    if (seen_.has_directory) {
+      plan_.act("Erase its logs and files", EraseRecords{key()}).destructive();
+    }
+    plan_.release();
+  }
+
+ private:
+  [[nodiscard]] Key key() const { return process_.metadata.key(); }
+  [[nodiscard]] std::chrono::seconds grace() const {
+    return process_.spec.termination_grace_period;
+  }
+
+  void not_ready(Phase phase, std::string reason, std::string message) {
+    plan_.status.phase = phase;
+    plan_.condition(ready_condition, false, std::move(reason), std::move(message));
+  }
+
+  void report_exit(std::optional<Exit> exit) {
+    plan_.status.exit_code = exit ? exit->code : std::nullopt;
+    plan_.status.last_exit = std::move(exit);
+  }
+
+  // With no run of its own on this machine, the stored status is all that is known.
+  void report_run() {
+    Process::Status& status = plan_.status;
+    status.pid = 0;
+    if (own_run_ == nullptr) {
+      if (status.phase == Phase::running && !status.spec_hash.empty()) {
+        report_exit(Exit{.reason = "Lost", .message = "this machine has no record of its run"});
+      }
+      return;
+    }
+    if (seen_.supervised) status.pid = own_run_->pid();
+    status.restarts = own_run_->notes.restarts;
+    status.start_time = from_unix_millis(own_run_->state.started_unix_ms);
+    status.ports = own_run_->notes.ports;
+    status.spec_hash = own_run_->notes.spec_hash;
+    const std::optional<Exit> exit = own_run_->exit();
+    report_exit(exit ? exit : own_run_->notes.previous_exit);
+  }
+
+  void clear() {
+    const char* why = seen_.rebooted ? "the machine restarted" : "its shim is gone";
+    not_ready(Phase::stopping, seen_.rebooted ? "Rebooted" : "Lost", why);
+    const ClearRun action{key(), {.grace = grace()}};
+    if (seen_.survivors == 0) {
+      plan_.act(fmt::format("Record that its run has ended, since {}", why), action);
+      return;
+    }
+    plan_.act(fmt::format("Stop {} leftover processes, since {}", seen_.survivors, why), action)
+        .destructive()
+        .event("Lost");
+  }
+
+  // A shim is in charge, so nothing can start.
+  void tend() {
+    if (!seen_.run || seen_.run->state.phase == shim::Phase::starting) {
+      return not_ready(Phase::pending, "Starting", "it is starting");
+    }
+    if (seen_.run->state.phase != shim::Phase::running) return await_stop();
+    if (process_.deleting()) {
+      stop("Deleted", fmt::format("Stop pid {}", seen_.run->pid()));
+    } else if (is_current_run(seen_, process_, measured_.spec_hash)) {
+      keep_running();
+    } else {
+      replace();
+    }
+  }
+
+  void keep_running() {
+    const shim::State& state = seen_.run->state;
+    if (measured_.changed_files) {
+      plan_.act("Update its files", *measured_.changed_files).event("FilesUpdated");
+    }
+    if (state.ready) {
+      plan_.status.phase = Phase::running;
+      plan_.condition(ready_condition, true, "Running");
+    } else {
+      not_ready(Phase::running, "NotReady",
+                state.message.empty() ? "its readiness probe has not passed yet" : state.message);
+    }
+  }
+
+  void await_stop() {
+    const Run& run = *seen_.run;
+    const std::optional<Exit> exit = run.exit();
+    not_ready(Phase::stopping, "Stopping", exit ? exit->message : "it is being stopped");
+    if (!run.is_finished() && std::chrono::milliseconds(run.state.grace_ms) > grace()) {
+      stop("Stopping", fmt::format("Kill it if it has not stopped in {} s", grace().count()));
+    }
+  }
+
+  controllers::Step& stop(std::string reason, std::string description) {
+    not_ready(Phase::stopping, std::move(reason), "it is being stopped");
+    plan_.again_after(ask_again);
+    return plan_.act(std::move(description), StopRun{key(), seen_.run->state.run, grace()})
+        .destructive()
+        .event("Stopping");
+  }
+
+  // The old run is left alone for as long as the new one could not start.
+  void replace() {
+    const std::string description =
+        fmt::format("Stop pid {}, to start `{}`", seen_.run->pid(), command_text(process_.spec));
+    if (measured_.recipe) {
+      stop("SpecChanged", description);
+      return;
+    }
+    const Obstacle& obstacle = measured_.recipe.error();
+    not_ready(own_run_ != nullptr ? Phase::running : Phase::pending, obstacle.reason,
+              obstacle.message + "; the earlier program is left running");
+    plan_.act(description, StopRun{key(), seen_.run->state.run, grace()})
+        .destructive()
+        .blocked(obstacle.reason, obstacle.message);
+  }
+
+  void start_if_due() {
+    const std::optional<Exit> exit = plan_.status.last_exit;
+    Notes notes{.uid = process_.metadata.uid,
+                .spec_hash = measured_.spec_hash,
+                .ports = plan_.status.ports,
+                .grace = grace(),
+                .previous_exit = exit};
+    // A run that the server stopped has not had its say, so the restart policy does not apply.
+    if (!exit || plan_.status.spec_hash != measured_.spec_hash || exit->reason == "Stopped") {
+      return start(Phase::pending, "Start", std::move(notes));
+    }
+    const RestartPolicy policy = process_.spec.restart_policy;
+    if (policy == RestartPolicy::never ||
+        (policy == RestartPolicy::on_failure && is_success(*exit))) {
+      return not_ready(is_success(*exit) ? Phase::succeeded : Phase::failed, exit->reason,
+                       exit->message);
+    }
+    const int quick_restarts = quick_restarts_so_far();
+    const std::chrono::seconds delay = shim::restart_delay(quick_restarts);
+    // If the clock was set back, the time since the exit is unknown, and it waits no longer.
+    if (exit->time && *exit->time <= plan_.now() && plan_.now() < *exit->time + delay) {
+      plan_.again_at(*exit->time + delay);
+      return not_ready(Phase::restarting, "BackOff",
+                       fmt::format("{}; waiting {} s to restart", exit->message, delay.count()));
+    }
+    notes.restarts = plan_.status.restarts + 1;
+    notes.quick_restarts = quick_restarts + 1;
+    start(Phase::restarting, "Restart", std::move(notes));
+  }
+
+  [[nodiscard]] int quick_restarts_so_far() const {
+    if (own_run_ == nullptr || seen_.rebooted) return 0;
+    const shim::State& state = own_run_->state;
+    const bool was_steady = std::chrono::milliseconds(state.ran_ms) >= shim::steady_run;
+    return was_steady || state.cause == shim::Cause::rebooted ? 0 : own_run_->notes.quick_restarts;
+  }
+
+  void start(Phase phase, std::string_view verb, Notes notes) {
+    std::string description = fmt::format("{} `{}`", verb, command_text(process_.spec));
+    if (!measured_.recipe) {
+      const Obstacle& obstacle = measured_.recipe.error();
+      not_ready(phase, obstacle.reason, obstacle.message);
+      plan_.act(std::move(description), StartRun{}).blocked(obstacle.reason, obstacle.message);
+      return;
+    }
+    not_ready(phase, "Starting", "it is starting");
+    const int64_t run = seen_.run ? seen_.run->state.run + 1 : 1;
+    plan_.act(std::move(description), StartRun{*measured_.recipe, run, std::move(notes)})
+        .event("Started");
+  }
+
+  const ProcessObject& process_;
+  const Measured& measured_;
+  const Sighting& seen_;
+  const Run* own_run_;  // Null if the record is missing, or is of an earlier object of this name.
+  ProcessPlan& plan_;
+};
+
+}  // namespace
+
+bool is_current_run(const Sighting& seen, const ProcessObject& process, const std::string& hash) {
+  return seen.supervised && seen.run && seen.run->notes.uid == process.metadata.uid &&
+         seen.run->notes.spec_hash == hash;
+}
+
+void plan_process(const ProcessObject& process, const Measured& measured, ProcessPlan& plan) {
+  Planner(process, measured, plan).decide();
+}
+
+}  // namespace keelson::process

@@ -1,0 +1,53 @@
+#include "controllers/process/processes.h"
+
+#include "controllers/process/controller.h"
+#include "controllers/process/routes.h"
+#include "controllers/process/streams.h"
+
+namespace keelson::process {
+namespace {
+
+// Counted apart, so that readers of logs cannot keep an admin from running a command.
+constexpr size_t max_log_streams = 512;
+constexpr size_t max_exec_streams = 128;
+
+class LocalProcesses final : public Processes {
+ public:
+  explicit LocalProcesses(std::shared_ptr<Machine> machine)
+      : machine_(std::move(machine)), controller_(make_controller(machine_)) {}
+
+  std::shared_ptr<controllers::Reconciler> controller() override { return controller_; }
+
+  std::vector<rest::SubresourceRoute> routes(resource::Client& client) override {
+    return {route("log", client, logs_, serve_log), route("exec", client, execs_, serve_exec)};
+  }
+
+ private:
+  using Serve = resource::Reply<> (*)(const RouteCall&, const std::stop_token&);
+
+  rest::SubresourceRoute route(std::string name, resource::Client& client, Streams& streams,
+                               Serve serve) {
+    return {
+        controllers::type_of<Process>(), std::move(name),
+        [this, &client, &streams, serve](const net::ExchangePtr& exchange, const resource::Ref& ref,
+                                         const resource::Caller& caller) {
+          const RouteCall call{*machine_, client, exchange, ref, caller};
+          streams.run(exchange,
+                      [serve, call](const std::stop_token& stop) { return serve(call, stop); });
+        }};
+  }
+
+  const std::shared_ptr<Machine> machine_;
+  const std::shared_ptr<controllers::Reconciler> controller_;
+  Streams logs_{max_log_streams};
+  Streams execs_{max_exec_streams};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Processes>> Processes::open(const ProcessOptions& options) {
+  KEELSON_LET(machine, Machine::open(options));
+  return std::make_unique<LocalProcesses>(std::move(machine));
+}
+
+}  // namespace keelson::process
