@@ -1,4 +1,4 @@
 keelson_library(
   PUBLIC keelson_store_backup
-  PRIVATE PkgConfig::libxxhash spdlog::spdlog absl::flat_hash_map absl::flat_hash_set absl::strings
+  PRIVATE spdlog::spdlog absl::flat_hash_map absl::flat_hash_set absl::strings
           Threads::Threads)

@@ -1,9 +1,9 @@
 #include "store/archive/manifest.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <sstream>
+
+#include "store/checksum.h"
 
 namespace keelson::archive {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view manifest_title = "keelson-archive";
 
 std::string checksum_line(std::string_view text) {
-  return fmt::format("checksum {:016x}\n", XXH3_64bits(text.data(), text.size()));
+  return fmt::format("checksum {:016x}\n", checksum(text));
 }
 
 int64_t micros_of(Time time) { return time.time_since_epoch().count(); }

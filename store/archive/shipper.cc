@@ -14,13 +14,6 @@ constexpr uint64_t round_bytes = uint64_t{64} << 20;
 constexpr std::chrono::seconds first_snapshot_backoff{1};
 constexpr std::chrono::seconds last_snapshot_backoff{600};
 
-void start_run_above(Store& store, Revision revision) {
-  const auto done = std::make_shared<std::promise<void>>();
-  // If the store cannot, its next timeline still keeps the archive in order.
-  store.outrun(revision, [done](const Result<>&) { done->set_value(); });
-  done->get_future().wait();
-}
-
 }  // namespace
 
 Shipper::Shipper(Store& store, Feed& feed, const ArchiveOptions& options, Directory directory)
@@ -29,7 +22,7 @@ Shipper::Shipper(Store& store, Feed& feed, const ArchiveOptions& options, Direct
 Shipper::~Shipper() { cancel_snapshot(); }
 
 Result<> Shipper::start() {
-  if (manifest().highest > store_.head()) start_run_above(store_, manifest().highest);
+  KEELSON_TRY(store_.start_run_above(manifest().highest));
   KEELSON_TRY(directory_.remove_oldest(manifest().expired(now() - options_.retention)));
   const auto has_the_end = [&](const Run& run) {
     return run.first <= shipped() && shipped() <= run.last;

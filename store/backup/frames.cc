@@ -1,8 +1,7 @@
 #include "store/backup/frames.h"
 
-#include <xxhash.h>
-
 #include "store/backup/bolt_format.h"
+#include "store/checksum.h"
 
 namespace keelson {
 namespace {
@@ -18,7 +17,7 @@ struct FrameHeader {
 
 void append_frame(std::string& frames, std::string_view message) {
   frames +=
-      bolt::bytes_of(FrameHeader{message.size(), XXH3_64bits(message.data(), message.size())});
+      bolt::bytes_of(FrameHeader{message.size(), checksum(message)});
   frames += message;
 }
 
@@ -28,7 +27,7 @@ Result<std::optional<std::string_view>> FrameReader::next() {
   const auto header = bolt::load<FrameHeader>(start);
   KEELSON_LET(frame, peek(sizeof(FrameHeader) + std::min(header.bytes, end_)));
   const std::string_view message = frame.substr(sizeof(FrameHeader));
-  if (XXH3_64bits(message.data(), message.size()) != header.checksum) {
+  if (checksum(message) != header.checksum) {
     return fail(Code::corrupt, "the record at byte {} does not match its checksum", offset_);
   }
   offset_ += frame.size();

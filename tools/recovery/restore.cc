@@ -66,7 +66,8 @@ void print_report(const RestoreReport& report, const RecoveryFlags& flags) {
   fmt::print("Restored {} as of {} into {}. The store is now at revision {}.\n",
              counted(report.keys, "key"), state_of(report.source), flags.data_dir, report.head);
   for (const Loss& loss : report.source.losses) {
-    fmt::print("Lost: revisions {} to {}: {}\n", loss.first, loss.last, loss.cause);
+    if (loss.first) fmt::print("Lost revisions {} to {}: {}\n", loss.first, loss.last, loss.cause);
+    if (!loss.first) fmt::print("Damaged: {}\n", loss.cause);
   }
   if (!report.source.losses.empty()) {
     fmt::print(

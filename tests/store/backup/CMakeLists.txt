@@ -1,0 +1,2 @@
+keelson_test(LINK keelson_test_past keelson_watch)
+keelson_fuzzer(snapshot LINK keelson_store_backup)

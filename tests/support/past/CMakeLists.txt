@@ -1,0 +1,1 @@
+keelson_library(NAME keelson_test_past PUBLIC keelson_test_support keelson_store_archive keelson_store_faults)
