@@ -1,1 +1,1 @@
-keelson_test(LINK keelson_test_past keelson_watch)
+keelson_test(LINK keelson_test_past keelson_watch spdlog::spdlog)

@@ -1,4 +1,6 @@
 // The power fails at a random step of each kind of recovery work.
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <random>
 
@@ -12,6 +14,9 @@ namespace {
 
 class PowerLoss : public testing::Test {
  protected:
+  // Every round would log its errors.
+  PowerLoss() { spdlog::set_level(spdlog::level::off); }
+
   // Runs `work` on a disk that loses power, `rounds` times. Each round starts from
   // the files as they are now, and ends with `check`, which is told whether `work` succeeded.
   void lose_power(int rounds, const std::function<bool()>& work,
@@ -116,11 +121,11 @@ TEST_F(PowerLoss, during_a_restore_into_an_empty_directory_leaves_no_store_or_a_
 
 TEST_F(PowerLoss, during_a_rewind_leaves_it_undone_or_finished_at_the_next_start) {
   site.open();
-  site.put("changed", "old");
+  // Each value fills a part.
+  for (const char* key : {"a", "b"}) site.put(key, std::string(rewind_part_bytes * 2 / 3, 'o'));
   const Revision target = site.store->head();
   const Values then = values_of(*site.store);
-  site.put("changed", "new");
-  site.put_many("k", 2 * rewind_part_steps, "");
+  for (const char* key : {"a", "b", "c"}) site.put(key, "new");
   const Values now = values_of(*site.store);
   int finished_at_start = 0;
   const auto work = [&] {

@@ -153,15 +153,17 @@ class Journey {
   // Brings the cache up to date as a client would, and then compares it with the store.
   void follow(Cache& cache) {
     const bool reconnecting = !cache.watcher;
+    const Revision head = site_.store->head();
     const bool from_earlier_run = cache.cursor < site_.store->term();
     if (reconnecting) {
       cache.watcher = must(hub_->watch({.keys = KeyRange::all(), .start = cache.cursor.next()}, [] {}));
     }
+    // A cursor beyond the head is answered only once the store has started a run above it.
+    if (cache.cursor > head) site_.put("settle", new_name());
     for (bool more = true; more;) {
       const WatchUpdate update = must(cache.watcher->poll());
       if (update.compacted) {
         ++relists;
-        site_.put("settle", new_name());  // Waits for the run that the store may be starting.
         return list(cache);
       }
       for (const auto& batch : update.batches) apply(*batch, cache);
