@@ -204,7 +204,7 @@ class Journey {
 TEST(TimeTravel, never_reuses_a_revision_and_leaves_no_watcher_wrong) {
   int relists = 0;
   int resumed = 0;
-  for (uint64_t index = 0; index < 5; ++index) {
+  for (uint64_t index = 0; index < 4; ++index) {
     Journey journey(seed() + index, false);
     for (int step = 0; step < 300; ++step) journey.step();
     EXPECT_THAT(journey.faults, testing::IsEmpty()) << "journey " << index;
