@@ -35,12 +35,16 @@ class Comparison {
       settle(*server);
     }
     compare("backup", 0, [&] { return back_up(keelson_); }, [&] { return back_up(etcd_); });
-    compare("restart after kill -9", 5, [&] { return restart(keelson_); }, [&] { return restart(etcd_); });
+    compare(
+        "restart after kill -9", 5, [&] { return restart(keelson_); },
+        [&] { return restart(etcd_); });
     time_rewind();
-    compare("restore until serving", 3, [&] { return restore(keelson_, snapshot(keelson_)); },
-            [&] { return restore(etcd_, snapshot(etcd_)); });
-    compare("restore etcd's snapshot", 0, [&] { return restore(keelson_, snapshot(etcd_)); },
-            [&] { return restore(etcd_, snapshot(etcd_)); });
+    compare(
+        "restore until serving", 3, [&] { return restore(keelson_, snapshot(keelson_)); },
+        [&] { return restore(etcd_, snapshot(etcd_)); });
+    compare(
+        "restore etcd's snapshot", 0, [&] { return restore(keelson_, snapshot(etcd_)); },
+        [&] { return restore(etcd_, snapshot(etcd_)); });
   }
 
  private:
@@ -61,8 +65,8 @@ class Comparison {
 
   // Checks that every key is there, and returns the head.
   std::int64_t settle(KvServer& server) const {
-    const Json reply = Json::parse(
-        run_ok(server.process.etcdctl({"get", keys_.prefix, "--prefix", "--limit=1", "-w", "json"})));
+    const Json reply = Json::parse(run_ok(
+        server.process.etcdctl({"get", keys_.prefix, "--prefix", "--limit=1", "-w", "json"})));
     if (reply.value("count", std::int64_t{0}) != keys_.count) {
       throw std::runtime_error("keys are missing");
     }
@@ -80,7 +84,8 @@ class Comparison {
 
   // The kill comes straight after a burst of writes, so that there is a log to replay.
   Measured restart(KvServer& server) const {
-    const Load burst{.url = server.process.url(), .in_flight = 256, .requests = keys_.count / 50 + 1};
+    const Load burst{
+        .url = server.process.url(), .in_flight = 256, .requests = keys_.count / 50 + 1};
     run_load(put_load(burst, keys_));
     server.process.stop(SIGKILL);
     const Measured measured = milliseconds_of([&] { server.process.start(); });
@@ -104,7 +109,7 @@ class Comparison {
   // etcd has no rewind. Each round undoes the one before.
   void time_rewind() {
     size_t value_bytes = keys_.value_bytes;
- for (const std::int64_t changed : {std::int64_t{100}, keys_.count}) {
+    for (const std::int64_t changed : {std::int64_t{100}, keys_.count}) {
       std::int64_t target = settle(keelson_);
       fill_keys(keelson_.process.url(), {.count = changed, .value_bytes = ++value_bytes});
       std::vector<double> times;
@@ -119,7 +124,8 @@ class Comparison {
         target = answer["done"]["undo"];
       }
       std::ranges::sort(times);
-      fmt::print("{} keys: rewind of {}: {:.0f} ms\n", keys_.count, changed, times[times.size() / 2]);
+      fmt::print("{} keys: rewind of {}: {:.0f} ms\n", keys_.count, changed,
+                 times[times.size() / 2]);
     }
   }
 
@@ -139,7 +145,9 @@ int main(int argc, char** argv) {
   CLI::App app("Times restart, backup, restore and rewind, beside etcd.");
   app.footer("Example: bench_recovery --keys 100000 --rounds 5");
   app.option_defaults()->always_capture_default();
-  app.add_option("--keys", sizes, "Sizes of store")->delimiter(',')->check(CLI::Range(1000, 100'000'000));
+  app.add_option("--keys", sizes, "Sizes of store")
+      ->delimiter(',')
+      ->check(CLI::Range(1000, 100'000'000));
   app.add_option("--rounds", rounds, "Turns for each server")->check(CLI::Range(1, 1000));
   CLI11_PARSE(app, argc, argv);
   try {

@@ -16,8 +16,7 @@ struct FrameHeader {
 }  // namespace
 
 void append_frame(std::string& frames, std::string_view message) {
-  frames +=
-      bolt::bytes_of(FrameHeader{message.size(), checksum(message)});
+  frames += bolt::bytes_of(FrameHeader{message.size(), checksum(message)});
   frames += message;
 }
 

@@ -95,8 +95,8 @@ TEST_F(PowerLoss, during_a_restore_leaves_the_old_store_or_the_new_and_never_los
     const Values found = values_of(site.open());
     EXPECT_TRUE(found == backed_up || (!restored && found == later));
     if (found == later) must(site.restore({backup}));
-    EXPECT_TRUE(
-        std::ranges::any_of(std::filesystem::directory_iterator(site.options.directory), holds_later));
+    EXPECT_TRUE(std::ranges::any_of(std::filesystem::directory_iterator(site.options.directory),
+                                    holds_later));
   });
 }
 

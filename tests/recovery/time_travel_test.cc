@@ -1,4 +1,5 @@
-// A seeded mix of writes, watchers, crashes, copies, restores and rewinds, under good and bad clocks.
+// A seeded mix of writes, watchers, crashes, copies, restores and rewinds, under good and bad
+// clocks.
 #include <array>
 #include <random>
 
@@ -119,7 +120,8 @@ class Journey {
 
   void rewind() {
     if (marks_.empty()) return;
-    const Revision target = marks_[marks_.size() - 1 - random_() % std::min<size_t>(marks_.size(), 9)];
+    const Revision target =
+        marks_[marks_.size() - 1 - random_() % std::min<size_t>(marks_.size(), 9)];
     if (const auto plan = plan_rewind(*site_.store, target, {})) {
       must(apply_rewind(*site_.store, *plan));
     }
@@ -156,7 +158,8 @@ class Journey {
     const Revision head = site_.store->head();
     const bool from_earlier_run = cache.cursor < site_.store->term();
     if (reconnecting) {
-      cache.watcher = must(hub_->watch({.keys = KeyRange::all(), .start = cache.cursor.next()}, [] {}));
+      cache.watcher =
+          must(hub_->watch({.keys = KeyRange::all(), .start = cache.cursor.next()}, [] {}));
     }
     // A cursor beyond the head is answered only once the store has started a run above it.
     if (cache.cursor > head) site_.put("settle", new_name());
@@ -219,7 +222,8 @@ TEST(TimeTravel, never_reuses_a_revision_and_leaves_no_watcher_wrong) {
 TEST(TimeTravel, is_seen_to_go_wrong_with_dense_revisions) {
   Journey journey(1, true);
   const auto reuses = testing::Contains(testing::HasSubstr("is both"));
-  for (int step = 0; step < 2000 && !testing::Matches(reuses)(journey.faults); ++step) journey.step();
+  for (int step = 0; step < 2000 && !testing::Matches(reuses)(journey.faults); ++step)
+    journey.step();
   EXPECT_THAT(journey.faults, reuses);
 }
 

@@ -6,10 +6,10 @@
 #include "api/recovery/answers.h"
 #include "api/recovery/client.h"
 #include "api/recovery/lines.h"
+#include "api/recovery/moment.h"
 #include "store/archive/source.h"
 #include "tools/recovery/actions.h"
 #include "tools/recovery/display.h"
-#include "tools/recovery/moment.h"
 
 namespace keelson::cli {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t context_bytes = 20;
 
 Result<std::optional<Moment>> optional_moment(const std::optional<std::string>& text) {
   if (!text) return std::nullopt;
-  return parse_moment(*text);
+  return recovery::parse_moment(*text);
 }
 
 std::string key_of(const Line& line) { return printable(get_bytes(line, "key").value_or("")); }
@@ -142,7 +142,7 @@ Result<> run_history(const RecoveryFlags& flags) {
 }
 
 Result<> run_rewind(const RecoveryFlags& flags) {
-  KEELSON_LET(to, parse_moment(flags.to.value_or("")));
+  KEELSON_LET(to, recovery::parse_moment(flags.to.value_or("")));
   KEELSON_LET(served, is_served(flags.data_dir));
   if (!served) {
     return fail(Code::failed_precondition,

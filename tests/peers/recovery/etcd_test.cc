@@ -22,7 +22,8 @@ class Moving : public testing::Test {
 
   void etcdutl_restore(const Path& snapshot, std::string_view name,
                        const std::vector<std::string>& flags = {}) {
-    Command command{{peer("etcdutl"), "snapshot", "restore", snapshot, "--data-dir", scratch / name}};
+    Command command{
+        {peer("etcdutl"), "snapshot", "restore", snapshot, "--data-dir", scratch / name}};
     command.words.insert(command.words.end(), flags.begin(), flags.end());
     run_ok(command);
   }
@@ -49,8 +50,10 @@ class Moving : public testing::Test {
     Command large = server.etcdctl({"put", "large"});
     large.input = std::string(1 << 20, '\xfe');
     run_ok(large);
-    const auto lease = nlohmann::json::parse(run_ok(server.etcdctl({"lease", "grant", "900", "-w", "json"})));
-    run_ok(server.etcdctl({"put", "leased", "", "--lease", fmt::format("{:x}", lease["ID"].get<int64_t>())}));
+    const auto lease =
+        nlohmann::json::parse(run_ok(server.etcdctl({"lease", "grant", "900", "-w", "json"})));
+    run_ok(server.etcdctl(
+        {"put", "leased", "", "--lease", fmt::format("{:x}", lease["ID"].get<int64_t>())}));
     run_ok(server.etcdctl({"del", "app/1", "--prefix"}));
   }
 
@@ -63,7 +66,8 @@ TEST_F(Moving, a_snapshot_goes_to_keelson_and_back_with_keys_versions_users_and_
   const std::vector<std::string> as_root = {"--user", "root:secret"};
   const auto expect_auth = [](const EtcdServer& server) {
     EXPECT_NE(run(server.etcdctl({"get", "app/2"})).code, 0);
-    EXPECT_THAT(run_ok(server.etcdctl({"--user", "reader:word", "get", "app/2"})), HasSubstr("aaa"));
+    EXPECT_THAT(run_ok(server.etcdctl({"--user", "reader:word", "get", "app/2"})),
+                HasSubstr("aaa"));
     EXPECT_THAT(run(server.etcdctl({"--user", "reader:word", "get", "large"})).err,
                 HasSubstr("permission denied"));
   };
@@ -107,7 +111,8 @@ TEST_F(Moving, etcd_can_rewrite_the_tree_that_keelson_wrote) {
   const Revision head = site.erase("k0");
   etcdutl_restore(site.backup(), "etcd");
   EtcdServer etcd = start_etcd("etcd");
-  const auto deleted = nlohmann::json::parse(run_ok(etcd.etcdctl({"del", "k1", "k9", "-w", "json"})));
+  const auto deleted =
+      nlohmann::json::parse(run_ok(etcd.etcdctl({"del", "k1", "k9", "-w", "json"})));
   EXPECT_EQ(deleted["header"]["revision"], head.next().value);
   run_ok(etcd.etcdctl({"compact", std::to_string(head.next().value), "--physical"}));
   run_ok(etcd.etcdctl({"snapshot", "save", snapshot}));

@@ -55,7 +55,8 @@ class UnderKubernetes : public testing::Test {
   }
 
   void expect_pods(const std::string& name) {
-    kubectl_until_it_works({"-n", "trial", "create", "deployment", name, "--image=none", "--replicas=2"});
+    kubectl_until_it_works(
+        {"-n", "trial", "create", "deployment", name, "--image=none", "--replicas=2"});
     EXPECT_TRUE(eventually([&] { return cached("pods", name + "-").size() == 2; })) << name;
   }
 
@@ -83,10 +84,11 @@ class UnderKubernetes : public testing::Test {
   void go_back_with_the_store_stopped(const std::string& era) {
     const auto restore = while_stopped([&] { keelson({"restore", backup, "--replace"}); });
     go_back("restore-" + era, restore);
-    go_back("again-" + era, while_stopped([&] {
-              remove_all(data);  // So that nothing but the snapshot says how far revisions have come.
-              keelson({"restore", backup});
-            }));
+    go_back(
+        "again-" + era, while_stopped([&] {
+          remove_all(data);  // So that nothing but the snapshot says how far revisions have come.
+          keelson({"restore", backup});
+        }));
     go_back("copy-" + era, while_stopped([&] { copy_over(copy, data); }));
   }
 

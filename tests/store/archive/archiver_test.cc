@@ -30,7 +30,8 @@ class Archiving : public testing::Test {
     const Revision revision = site.put("k", value);
     site.clock->advance(site.archive.snapshot_interval);
     const auto has_snapshot = [&](const auto& file) {
-      const auto image = file.path().extension() == ".snapshot" ? verify({file.path()}) : Verified();
+      const auto image =
+          file.path().extension() == ".snapshot" ? verify({file.path()}) : Verified();
       return image && image->latest.revision >= revision;
     };
     EXPECT_TRUE(eventually([&] {
@@ -121,7 +122,8 @@ TEST_F(Archiving, goes_on_after_each_restore_and_keeps_the_lost_futures_apart) {
   EXPECT_EQ(values_of(*site.store), (Values{{"a", "1"}, {"b", "2"}}));
   EXPECT_EQ(values_at(lost), (Values{{"a", "1"}, {"lost", "1"}}));
   EXPECT_EQ(values_at(second), values_of(*site.store));
-  EXPECT_THAT(message_of(open_at(downtime)), HasSubstr(fmt::format("breaks off at revision {}", lost)));
+  EXPECT_THAT(message_of(open_at(downtime)),
+              HasSubstr(fmt::format("breaks off at revision {}", lost)));
   EXPECT_EQ(timelines(), 3);
 }
 
@@ -221,7 +223,8 @@ TEST_F(Archiving, removes_only_what_is_past_retention) {
   site.archive.retention = 20h;
   start();
   std::vector<Revision> revisions;
-  for (int index = 0; index < 8; ++index) revisions.push_back(put_and_snapshot(std::to_string(index)));
+  for (int index = 0; index < 8; ++index)
+    revisions.push_back(put_and_snapshot(std::to_string(index)));
   EXPECT_EQ(values_at(site.clock->now() - 20h), (Values{{"k", "4"}}));
   EXPECT_EQ(code_of(open_at(revisions[1])), Code::not_found);
   EXPECT_FALSE(exists(site.archive.directory / "0000000001.snapshot"));
@@ -340,7 +343,8 @@ TEST_F(Archiving, salvage_does_without_the_manifest_and_the_newest_snapshot) {
   site.destroy();
   must(flip_bit(site.archive.directory / "manifest", 30));
   must(flip_bit(site.archive.directory / "0000000002.snapshot", 9000));
-  EXPECT_TRUE(must(site.restore({.path = site.archive.directory, .salvage = true})).source.losses.empty());
+  EXPECT_TRUE(
+      must(site.restore({.path = site.archive.directory, .salvage = true})).source.losses.empty());
   EXPECT_EQ(values_of(site.open()), (Values{{"k", "2"}}));
 }
 

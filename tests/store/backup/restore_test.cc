@@ -1,5 +1,5 @@
-#include "store/backup/snapshot.h"
 #include "store/backup/backup.h"
+#include "store/backup/snapshot.h"
 #include "store/faults/fault_files.h"
 #include "tests/support/past/site.h"
 #include "watch/hub.h"
@@ -43,7 +43,8 @@ TEST(Restore, tells_a_watcher_from_the_lost_future_to_list_again) {
     Store& store = site.open();
     for (int write = 0; write < 60; ++write) site.put("kept", "v");
     const auto hub = make_watch_hub(store);
-    const auto watcher = must(hub->watch({.keys = KeyRange::all(), .start = followed.next()}, [] {}));
+    const auto watcher =
+        must(hub->watch({.keys = KeyRange::all(), .start = followed.next()}, [] {}));
     const WatchUpdate update = must(watcher->poll());
     EXPECT_TRUE(update.compacted);
     EXPECT_TRUE(update.batches.empty());
@@ -204,7 +205,8 @@ TEST(Restore, does_not_let_a_removed_user_back_in_unless_told_to) {
   must(site.open().change_settings({{"authUsers/root", "r"}, {"authUsers/left", "l"}}));
   const Settings in_backup = site.store->settings();
   const Path backup = site.backup();
-  must(site.store->change_settings({{"authUsers/left", std::nullopt}, {"auth/authEnabled", "\x01"}}));
+  must(site.store->change_settings(
+      {{"authUsers/left", std::nullopt}, {"auth/authEnabled", "\x01"}}));
   const Settings in_force = site.store->settings();
 
   EXPECT_TRUE(must(site.restore({backup})).kept_users);

@@ -78,8 +78,9 @@ TEST(Rewind, stays_within_its_prefix_and_leaves_kept_keys) {
         must(from_image ? plan_rewind(store, *image, scope) : plan_rewind(store, target, scope));
     EXPECT_EQ(plan.left_alone, 1);
     must(apply_rewind(store, plan));
-    EXPECT_EQ(values_of(store),
-              (Values{{"app/a", "old"}, {"app/erased", "old"}, {"app/keep/a", "new"}, {"apq", "new"}}));
+    EXPECT_EQ(
+        values_of(store),
+        (Values{{"app/a", "old"}, {"app/erased", "old"}, {"app/keep/a", "new"}, {"apq", "new"}}));
   }
 }
 
@@ -130,7 +131,8 @@ class LongRewind : public testing::Test {
 TEST_F(LongRewind, is_finished_at_the_next_start_even_without_its_history) {
   must(site.store->compact(site.store->head()));
   EXPECT_TRUE(must(finish_rewind(site.open())));
-  EXPECT_TRUE(values_of(*site.store) == (Values{{"a", old_value}, {"b", old_value}, {"c", old_value}}));
+  EXPECT_TRUE(values_of(*site.store) ==
+              (Values{{"a", old_value}, {"b", old_value}, {"c", old_value}}));
   EXPECT_FALSE(must(finish_rewind(site.open())));
   EXPECT_EQ(site.store->settings(), Settings());
 }

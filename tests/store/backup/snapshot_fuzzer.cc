@@ -27,10 +27,11 @@ class SampleImage final : public Image {
 
 std::string sound_database() {
   std::string bytes;
-  const auto written = write_snapshot(SampleImage(), [&](std::string_view piece, uint64_t remaining) {
-    if (remaining > 0) bytes += piece;
-    return Result<>();
-  });
+  const auto written =
+      write_snapshot(SampleImage(), [&](std::string_view piece, uint64_t remaining) {
+        if (remaining > 0) bytes += piece;
+        return Result<>();
+      });
   invariant(written.has_value(), "the sample can be written");
   return bytes;
 }

@@ -78,7 +78,8 @@ TEST(Snapshot, that_is_cut_short_or_has_a_flipped_bit_anywhere_is_refused) {
     EXPECT_EQ(code_of(open_snapshot(path)), Code::corrupt) << missing;
   }
   for (size_t from_end = 1; from_end <= sound.size(); from_end += 509) {
-    must(flip_bit(write_file(path, sound), sound.size() - from_end, static_cast<int>(from_end % 8)));
+    must(
+        flip_bit(write_file(path, sound), sound.size() - from_end, static_cast<int>(from_end % 8)));
     EXPECT_EQ(code_of(open_snapshot(path)), Code::corrupt) << from_end;
   }
 }
@@ -94,8 +95,9 @@ TEST(Snapshot, with_a_cycle_of_pages_is_refused) {
   while (bolt::load<bolt::PageHeader>(bytes, branch).kind != bolt::branch_page) branch += 4096;
   bytes.replace(branch + sizeof(bolt::PageHeader) + offsetof(bolt::BranchElement, child), 8,
                 bolt::bytes_of(uint64_t{branch / 4096}));
-  EXPECT_THAT(message_of(open_snapshot(write_file(site.scratch / "bare", bytes), {.has_hash = false})),
-              HasSubstr("used twice"));
+  EXPECT_THAT(
+      message_of(open_snapshot(write_file(site.scratch / "bare", bytes), {.has_hash = false})),
+      HasSubstr("used twice"));
 }
 
 TEST(Snapshot, at_a_revision_that_leaves_no_room_is_refused) {
@@ -126,11 +128,12 @@ TEST(Backup, that_is_interrupted_leaves_the_earlier_file_and_nothing_else) {
   write_file(scratch / "backup.db", "earlier");
   const auto before = files_under(scratch.path());
   write_file(scratch / ".backup.db.partial-0123", "left by a crash");
-  const auto saved = save_snapshot(Files(), scratch / "backup.db", [&](SnapshotSink sink) -> Result<> {
-    KEELSON_TRY(sink("half", 4));
-    EXPECT_EQ(read_file(scratch / "backup.db"), "earlier");
-    return fail(Code::unavailable, "the server has gone");
-  });
+  const auto saved =
+      save_snapshot(Files(), scratch / "backup.db", [&](SnapshotSink sink) -> Result<> {
+        KEELSON_TRY(sink("half", 4));
+        EXPECT_EQ(read_file(scratch / "backup.db"), "earlier");
+        return fail(Code::unavailable, "the server has gone");
+      });
   EXPECT_EQ(code_of(saved), Code::unavailable);
   EXPECT_EQ(files_under(scratch.path()), before);
 }

@@ -1,1 +1,1 @@
-keelson_test(RUNS_BINARY LINK keelson_test_past keelson_api_recovery keelson_tools_recovery absl::strings)
+keelson_test(RUNS_BINARY LINK keelson_test_past keelson_api_recovery absl::strings)

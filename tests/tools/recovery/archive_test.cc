@@ -84,7 +84,8 @@ TEST_F(Served, an_absent_archive_shows_in_health_and_metrics_and_catches_up) {
   start({"--archive", archive});
   const auto get = [&](const std::string& target) { return must(http->send({.target = target})); };
   const auto metrics_show = [&](const std::string& line) {
-    return eventually([&] { return get("/metrics").body.find("\n" + line + "\n") != std::string::npos; });
+    return eventually(
+        [&] { return get("/metrics").body.find("\n" + line + "\n") != std::string::npos; });
   };
   EXPECT_TRUE(metrics_show("keelson_archive_revision " + put("a", "1")));
 

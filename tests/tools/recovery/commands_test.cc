@@ -36,9 +36,10 @@ TEST_F(Served, rewind_shows_the_difference_and_then_commits_it) {
   const std::string head = put("other", "added");
   const Values now = served_values();
 
-  EXPECT_THAT(run_ok(keelson({"rewind", "--to", target, "--dry-run"})),
-              AllOf(HasSubstr("0 to create, 1 to update, 2 to delete"),
-                    HasSubstr("update  app/a\n        - new\n        + old\n"), HasSubstr("dry run")));
+  EXPECT_THAT(
+      run_ok(keelson({"rewind", "--to", target, "--dry-run"})),
+      AllOf(HasSubstr("0 to create, 1 to update, 2 to delete"),
+            HasSubstr("update  app/a\n        - new\n        + old\n"), HasSubstr("dry run")));
   EXPECT_EQ(served_values(), now);
 
   const Json answer = keelson_json({"rewind", "--to", target, "--prefix", "app/", "--limit", "1"});
@@ -64,7 +65,8 @@ TEST_F(Served, rewind_goes_to_a_time_and_reads_the_archive_after_a_compaction) {
 
   must(call("/v3/kv/compaction", {{"revision", put("b", "added")}}));
   EXPECT_EQ(keelson_json({"rewind", "--to", first})["plan"]["source"], "archive");
-  EXPECT_EQ(served_values(), (Values{{"a", "first"}, {"/registry/leases/kube-system/leader", "new"}}));
+  EXPECT_EQ(served_values(),
+            (Values{{"a", "first"}, {"/registry/leases/kube-system/leader", "new"}}));
 }
 
 TEST_F(Served, a_server_finishes_an_interrupted_rewind_before_it_serves) {
@@ -132,7 +134,8 @@ TEST_F(Served, keys_and_values_stay_text_in_a_terminal_and_in_a_query) {
   put(key, "{\"caf\xc3\xa9\":\"\xc2\x9b\xff\"}");
   put("other", "v");
   EXPECT_THAT(run_ok(keelson({"history", key})),
-              AllOf(HasSubstr(R"(a&dry_run=false %\x1b[2J\n  {"café":"\x9b\xff"})"), Not(HasSubstr("other"))));
+              AllOf(HasSubstr(R"(a&dry_run=false %\x1b[2J\n  {"café":"\x9b\xff"})"),
+                    Not(HasSubstr("other"))));
 }
 
 TEST_F(Served, mistakes_are_refused_with_what_to_do) {
@@ -148,8 +151,10 @@ TEST_F(Served, mistakes_are_refused_with_what_to_do) {
   run_ok(keelson({"backup", backup}));
   server->stop();
   EXPECT_THAT(refusal({"rewind", "--to", old}), HasSubstr("no server is running"));
-  EXPECT_THAT(refusal({"restore", backup, "--replace", "--time", "1h"}), HasSubstr("only an archive"));
-  EXPECT_THAT(refusal({"restore", backup, "--replace", "--time", "17"}), HasSubstr("--time a time"));
+  EXPECT_THAT(refusal({"restore", backup, "--replace", "--time", "1h"}),
+              HasSubstr("only an archive"));
+  EXPECT_THAT(refusal({"restore", backup, "--replace", "--time", "17"}),
+              HasSubstr("--time a time"));
 }
 
 TEST_F(Served, the_routes_are_for_the_owners_socket_and_refuse_unknown_parameters) {

@@ -1,4 +1,4 @@
-#include "tools/recovery/moment.h"
+#include "api/recovery/moment.h"
 
 #include "tests/support/check.h"
 #include "tests/support/fake_clock.h"
@@ -18,11 +18,12 @@ TEST(Moment, is_a_revision_a_date_or_an_age) {
                                                   {"1h30m ago", now - 90min},
                                                   {"10s", now - 10s}};
   for (const auto& [text, moment] : meanings) {
-    EXPECT_TRUE(must(cli::parse_moment(text, now)) == moment) << text;
+    EXPECT_TRUE(must(recovery::parse_moment(text, now)) == moment) << text;
   }
-  for (const char* text : {"", "0", "-5", "-10m", "inf", "ago", "2027-02-30T00:00:00Z", "2027-01-01",
-                           "99999999999999999999", "infinite-past", "infinite-future"}) {
-    EXPECT_EQ(code_of(cli::parse_moment(text, now)), Code::invalid_argument) << text;
+  for (const char* text :
+       {"", "0", "-5", "-10m", "inf", "ago", "2027-02-30T00:00:00Z", "2027-01-01",
+        "99999999999999999999", "infinite-past", "infinite-future"}) {
+    EXPECT_EQ(code_of(recovery::parse_moment(text, now)), Code::invalid_argument) << text;
   }
 }
 

@@ -44,7 +44,8 @@ class Served : public testing::Test {
   }
 
   Result<Json> try_put(const std::string& key, const std::string& value) {
-    return call("/v3/kv/put", {{"key", absl::Base64Escape(key)}, {"value", absl::Base64Escape(value)}});
+    return call("/v3/kv/put",
+                {{"key", absl::Base64Escape(key)}, {"value", absl::Base64Escape(value)}});
   }
 
   // Returns the revision.

@@ -1,4 +1,4 @@
-#include "tools/recovery/moment.h"
+#include "api/recovery/moment.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace keelson::cli {
+namespace keelson::recovery {
 namespace {
 
 std::optional<Time> parse_date(const std::string& text) {
@@ -50,4 +50,4 @@ Result<Moment> parse_moment(std::string text, Time now) {
               text);
 }
 
-}  // namespace keelson::cli
+}  // namespace keelson::recovery
