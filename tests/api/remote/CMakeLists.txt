@@ -1,0 +1,2 @@
+keelson_test(RUNS_BINARY
+  LINK keelson_api_remote keelson_kv_suite keelson_remote_suite)

@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+
+#include <future>
+
+#include "api/net/grpc_server.h"
+#include "api/net/server.h"
+#include "tests/api/remote/suite/suite.h"
+
+namespace keelson::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<std::string> keelson_etcd() { return {keelson_binary(), "etcd"}; }
+
+INSTANTIATE_TEST_SUITE_P(through_the_wire, KvSuite, testing::Values(kv_through(keelson_etcd)));
+INSTANTIATE_TEST_SUITE_P(keelson, RemoteSuite, testing::Values(ServerCommand(keelson_etcd)));
+
+// Takes every call, and fails the first two after they have arrived.
+class FlakyServer {
+ public:
+  [[nodiscard]] std::string url() const { return endpoint_.url(); }
+  [[nodiscard]] int calls() const { return calls_; }
+
+ private:
+  void serve(const net::ExchangePtr& exchange) {
+    const int call = ++calls_;
+    if (call == 1) return exchange->abort();
+    if (call == 2) return net::GrpcCall(exchange).fail({net::GrpcCode::unavailable, "timed out"});
+    net::GrpcCall(exchange).reply("");
+  }
+
+  std::atomic<int> calls_ = 0;
+  net::Loop loop_;
+  net::Server server_{loop_};
+  net::Endpoint endpoint_ = must(
+      server_.listen({.host = "127.0.0.1"}, [this](const auto& exchange) { serve(exchange); }));
+};
+
+TEST(RemoteKv, never_repeats_a_write_that_may_have_arrived) {
+  const FlakyServer server;
+  const auto kv = connect_kv({server.url()});
+  for (const int calls : {1, 2}) {
+    EXPECT_EQ(code_of(kv->commit(Txn{}.put("k", "v"))), Code::unavailable);
+    EXPECT_EQ(server.calls(), calls);
+  }
+}
+
+TEST(RemoteKv, repeats_a_read) {
+  const FlakyServer server;
+  EXPECT_TRUE(connect_kv({server.url()})->commit({.success = {Range{.keys = {"k"}}}}));
+  EXPECT_EQ(server.calls(), 3);
+}
+
+TEST(RemoteKv, with_no_server_it_names_the_address_and_bounds_what_waits) {
+  const std::string url = fmt::format("http://127.0.0.1:{}", free_port());
+  std::vector<std::optional<Code>> codes;
+  {
+    const auto kv = connect_kv({url}, {.request_timeout = 1s, .max_pending_commits = 1});
+    EXPECT_THAT(kv->get("k").error().message, testing::HasSubstr(url));
+    std::promise<void> refused;
+    kv->commit(Txn{}.put("k", "v"), [&, after = refused.get_future()](const Result<Outcome>& got) {
+      after.wait();
+      codes.push_back(code_of(got));
+    });
+    kv->commit(Txn{}.put("k", "v"),
+               [&](const Result<Outcome>& got) { codes.push_back(code_of(got)); });
+    refused.set_value();
+  }
+  EXPECT_THAT(codes, testing::ElementsAre(Code::overloaded, Code::unavailable));
+}
+
+}  // namespace
+}  // namespace keelson::test
