@@ -52,12 +52,12 @@ class RuleWalk {
   void run(const Rule& rule, const Node& node, const Values& values, const Path& path,
            const Counterparts& nearest) {
     const auto holds = rule.condition.test(values, budget_);
+    // Kubernetes shows the type of the value, never the value.
+    const std::string_view shown = node.type == Type::any ? "" : type_name(node.type);
     if (!holds) {
-      causes_.push_back(invalid(path.cause_field(),
-                                node.type == Type::any ? "" : type_name(node.type),
-                                explain(rule, holds.error())));
+      causes_.push_back(invalid(path.cause_field(), shown, explain(rule, holds.error())));
     } else if (!*holds && !forgives(rule, nearest)) {
-      causes_.push_back(broken(rule, values, path));
+      causes_.push_back(broken(rule, values, shown, path));
     }
   }
 
@@ -99,20 +99,15 @@ class RuleWalk {
     return rule.message.empty() ? "failed rule: " + rule.text : rule.message;
   }
 
-  Cause broken(const Rule& rule, const Values& values, const Path& path) {
+  Cause broken(const Rule& rule, const Values& values, std::string_view shown, const Path& path) {
     std::string field = path.text() + rule.field_path;
     if (field.starts_with('.')) field.erase(0, 1);
     if (field.empty()) field = no_field;
-    const Json& value = *values[0];
-    if (rule.reason == "FieldValueDuplicate") {
-      return value.is_structured() ? Cause{rule.reason, "Duplicate value", std::move(field)}
-                                   : duplicate(std::move(field), value);
-    }
+    if (rule.reason == "FieldValueDuplicate") return duplicate(std::move(field), shown);
     const std::string message = message_of(rule, values);
     if (rule.reason == "FieldValueForbidden") return forbidden(std::move(field), message);
     if (rule.reason == "FieldValueRequired") return required(std::move(field), message);
-    return value.is_structured() ? invalid_unshown(std::move(field), message)
-                                 : invalid(std::move(field), value, message);
+    return invalid(std::move(field), shown, message);
   }
 
   Ratchet ratchet_;

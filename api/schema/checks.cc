@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <limits>
 #include <utility>
 
 #include "api/cel/text.h"
@@ -111,10 +110,6 @@ class ValueCheck {
 
   void check_number(const Checks& checks) {
     const long double number = exact_number(value_);
-    if (checks.format == "int32" && (number < std::numeric_limits<std::int32_t>::min() ||
-                                     number > std::numeric_limits<std::int32_t>::max())) {
-      report_unplaced("Checked value must be of type integer with format int32 in " + path_.text());
-    }
     if (checks.multiple_of && !is_multiple(value_, *checks.multiple_of)) {
       report(value_, "should be a multiple of " + number_text(*checks.multiple_of));
     }
@@ -185,8 +180,10 @@ class ValueCheck {
   }
 
   void check_alternatives(const Checks& checks) {
-    if (Trial trial = try_each(checks.any_of); !checks.any_of.empty() && trial.passed == 0) {
-      report_alternatives("validate at least one schema (anyOf)", std::move(trial.closest));
+    if (!checks.any_of.empty() && !(checks.any_of_restates_type && has_type(value_, node_))) {
+      if (Trial trial = try_each(checks.any_of); trial.passed == 0) {
+        report_alternatives("validate at least one schema (anyOf)", std::move(trial.closest));
+      }
     }
     if (Trial trial = try_each(checks.one_of); !checks.one_of.empty() && trial.passed != 1) {
       const std::string found =

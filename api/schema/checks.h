@@ -45,6 +45,7 @@ struct Checks {
   bool closed = false;  // `additionalProperties: false`
   std::vector<NodePtr> all_of;
   std::vector<NodePtr> any_of;
+  bool any_of_restates_type = false;  // as generators do for int-or-string
   std::vector<NodePtr> one_of;
   NodePtr negated;
 };

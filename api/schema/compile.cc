@@ -103,11 +103,7 @@ void read_string_checks(const Keywords& keywords, const Node& node, Checks& chec
   checks.length = {keywords.count("minLength"), keywords.count("maxLength")};
   const std::string format = keywords.text("format");
   if (node.type == Type::string || node.type == Type::any) checks.format_test = find_format(format);
-  if (checks.format_test != nullptr ||
-      (node.type == Type::integer && (format == "int32" || format == "int64")) ||
-      (node.type == Type::number && (format == "float" || format == "double"))) {
-    checks.format = format;
-  }
+  if (checks.format_test != nullptr) checks.format = format;
   const std::string pattern = keywords.text("pattern");
   if (pattern.empty()) return;
   checks.pattern = std::make_unique<const RE2>(pattern, RE2::Quiet);
@@ -151,11 +147,8 @@ std::shared_ptr<const Checks> read_checks(const Keywords& keywords, const Node& 
   checks->all_of = read_alternatives(keywords, "allOf");
   checks->one_of = read_alternatives(keywords, "oneOf");
   checks->any_of = read_alternatives(keywords, "anyOf");
-  // The check of the type says all that this `anyOf` would.
-  if (node.int_or_string && !checks->any_of.empty() &&
-      spells_int_or_string(*keywords.find("anyOf"))) {
-    checks->any_of.clear();
-  }
+  checks->any_of_restates_type = node.int_or_string && !checks->any_of.empty() &&
+                                 spells_int_or_string(*keywords.find("anyOf"));
   if (const Json* source = keywords.find("not")) {
     checks->negated = read_node(keywords.below(*source, "not"), {Level::field, true});
   }

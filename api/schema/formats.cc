@@ -7,7 +7,6 @@
 #include <map>
 #include <string>
 
-#include "api/cel/names.h"
 #include "api/cel/text.h"
 #include "api/schema/checks.h"
 
@@ -30,11 +29,6 @@ bool matches_whole(std::string_view text) {
 template <auto Parse>
 bool parses(std::string_view text) {
   return Parse(text).has_value();
-}
-
-template <names::Rule Rule>
-bool is_named_by(std::string_view text) {
-  return Rule(text).empty();
 }
 
 template <char Version, bool HasVariant>
@@ -152,8 +146,6 @@ FormatTest find_format(std::string_view name) {
       {"isbn", is_isbn},
       {"isbn10", is_isbn10},
       {"isbn13", is_isbn13},
-      {"k8slongname", is_named_by<names::dns_subdomain>},
-      {"k8sshortname", is_named_by<names::dns_label>},
       {"mac", is_mac},
       {"rgbcolor", matches_whole<R"(rgb\((?:\s*(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*,){2})"
                                  R"(\s*(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*\))">},

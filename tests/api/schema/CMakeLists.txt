@@ -1,0 +1,2 @@
+keelson_test(LINK keelson_schema_script keelson_api_patch)
+keelson_fuzzer(schema LINK keelson_api_schema)
