@@ -41,7 +41,7 @@ using Bound = std::optional<std::string_view>;  // Empty is unbounded.
 
 constexpr size_t max_node_size = 64;
 constexpr size_t max_node_bytes = 256 << 10;
-constexpr int keys_per_visit = 2048;
+constexpr int keys_per_visit = 1024;
 
 Bound end_of(const KeyRange& keys) { return keys.is_unbounded() ? Bound() : Bound(keys.end); }
 
@@ -84,7 +84,17 @@ struct Walk {
   std::optional<Revision> live_at;  // Leaves out the keys that are not live then.
   absl::FunctionRef<bool(std::string_view, const KeyHistory&)> visit;
   int budget = keys_per_visit;
+  bool wanted = true;
   std::string key;
+
+  Index::Resume slice(YieldingMutex& mutex, const std::unique_ptr<Node>& root, Bound from,
+                      Bound end) {
+    std::unique_lock lock(mutex);
+    if (through(*root, from, end)) return std::nullopt;
+    lock.unlock();
+    if (budget <= 0) mutex.let_others_in();
+    return std::move(key);
+  }
 
   // Returns false, with `key` the first one not visited, if it stopped early.
   bool through(const Node& node, Bound from, Bound end) {
@@ -101,8 +111,8 @@ struct Walk {
 
   bool step(const Node& leaf, size_t index) {
     leaf.keys.copy(index, key);
-    if (budget-- <= 0) return false;
-    if (!visit(key, leaf.histories[index])) budget = 0;
+    if (!wanted || budget-- <= 0) return false;
+    wanted = visit(key, leaf.histories[index]);
     return true;
   }
 };
@@ -278,16 +288,14 @@ Index::Resume Index::visit_live(
     return version == nullptr || visit(key, found_in(history, *version));
   };
   Walk walk{revision, if_live};
-  const std::lock_guard lock(mutex_);
-  return walk.through(*root_, from, end_of(keys)) ? Resume() : std::move(walk.key);
+  return walk.slice(mutex_, root_, from, end_of(keys));
 }
 
 Index::Resume Index::visit_all(
     std::string_view from,
     absl::FunctionRef<bool(std::string_view, const KeyHistory&)> visit) const {
   Walk walk{std::nullopt, visit};
-  const std::lock_guard lock(mutex_);
-  return walk.through(*root_, from, {}) ? Resume() : std::move(walk.key);
+  return walk.slice(mutex_, root_, from, {});
 }
 
 KeyState Index::add(std::string_view key, Version version,

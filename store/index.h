@@ -6,10 +6,10 @@
 #pragma once
 #include <absl/functional/function_ref.h>
 
-#include <mutex>
 #include <optional>
 
 #include "store/key_history.h"
+#include "store/yielding_mutex.h"
 
 namespace keelson::store {
 
@@ -64,7 +64,7 @@ class Index {
   using Edit = absl::FunctionRef<bool(KeyHistory&)>;
   void shrink(std::string_view key, Edit edit);
 
-  mutable std::mutex mutex_;
+  mutable YieldingMutex mutex_;
   std::unique_ptr<Node> root_;
   IndexTotals totals_;
 };
