@@ -5,56 +5,14 @@
 
 #include <filesystem>
 #include <fstream>
-#include <span>
 
 #include "api/etcd/probes.h"
+#include "api/metrics/page.h"
 
 namespace keelson::etcd {
 namespace {
 
-// Prometheus's text format. No label holds text from outside, so none needs escaping.
-class Page {
- public:
-  void family(std::string_view name, std::string_view type, std::string_view help) {
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
-  }
-
-  template <typename Number>
-  void sample(std::string_view name, std::string_view labels, Number value) {
-    text += labels.empty() ? fmt::format("{} {}\n", name, value)
-                           : fmt::format("{}{{{}}} {}\n", name, labels, value);
-  }
-
-  template <typename Number>
-  void gauge(std::string_view name, std::string_view help, Number value,
-             std::string_view labels = {}) {
-    family(name, "gauge", help);
-    sample(name, labels, value);
-  }
-
-  template <typename Number>
-  void counter(std::string_view name, std::string_view help, Number value) {
-    family(name, "counter", help);
-    sample(name, {}, value);
-  }
-
-  // `counts` has one more than `bounds`, for whatever is above them all.
-  template <typename Counts>
-  void histogram(const std::string& name, const std::string& labels, std::span<const double> bounds,
-                 const Counts& counts, double sum) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < counts.size(); ++i) {
-      total += counts[i];
-      const std::string bound = i < bounds.size() ? fmt::to_string(bounds[i]) : "+Inf";
-      sample(name + "_bucket",
-             fmt::format(R"({}{}le="{}")", labels, labels.empty() ? "" : ",", bound), total);
-    }
-    sample(name + "_sum", labels, sum);
-    sample(name + "_count", labels, total);
-  }
-
-  std::string text;
-};
+using metrics::Page;
 
 double in_seconds(std::chrono::microseconds time) {
   return std::chrono::duration<double>(time).count();
@@ -62,7 +20,7 @@ double in_seconds(std::chrono::microseconds time) {
 
 void add_member_metrics(Page& page, const Core& core, const StoreStatus& store) {
   page.gauge("etcd_server_version", "The version of etcd whose protocol is served.", 1,
-             fmt::format(R"(server_version="{}")", protocol_version));
+             metrics::label("server_version", protocol_version));
   page.gauge("etcd_server_id", "The member's id.", 1,
              fmt::format(R"(server_id="{:x}")", core.member_id));
   page.gauge("etcd_server_has_leader", "One node is always its own leader.", 1);

@@ -108,7 +108,7 @@ Result<WatchStream::Reply> WatchStream::add_watcher(pb::WatchCreateRequest& requ
   }
 
   KEELSON_LET(watcher, core_.hub.watch(spec, [this, id] { inbox_.add(id); }));
-  const Revision created = watcher->created();
+  const Revision created = newest_created_ = watcher->created();
   slots_[id] = {.watcher = std::move(watcher),
                 .serial = next_serial_++,
                 .keys = std::move(spec.keys),
@@ -257,8 +257,10 @@ void WatchStream::resume(WatchId id, uint64_t serial) {
 // A client resumes each watcher after the revision that it is given. As in etcd, the request is
 // dropped if that would move one of them backwards.
 void WatchStream::begin_progress() {
-  progress_requested_ = false;
   Progress progress{core_.hub.revision()};
+  // A commit is readable a moment before the hub has it, and a new watcher may have seen it.
+  if (progress.revision < newest_created_) return;
+  progress_requested_ = false;
   for (const auto& [id, slot] : slots_) {
     if (slot.start > progress.revision.next()) return;
     progress.behind.push_back(id);

@@ -91,6 +91,7 @@ class WatchStream final : public net::GrpcStream, public std::enable_shared_from
   std::vector<WatchId> woken_;
   Reply head_;  // Reused for every reply that has events.
   size_t in_history_ = 0;
+  Revision newest_created_;
   bool progress_requested_ = false;
   std::optional<Progress> progress_;
   bool ticking_ = false;

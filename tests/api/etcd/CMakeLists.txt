@@ -1,2 +1,2 @@
-keelson_test(LINK keelson_test_etcd keelson_store_backup keelson_store_faults)
+keelson_test(LINK keelson_test_etcd keelson_store_backup keelson_store_faults keelson_test_certificates)
 keelson_fuzzer(gateway LINK keelson_test_etcd)

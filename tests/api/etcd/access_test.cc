@@ -178,5 +178,37 @@ TEST_P(Users, accounts_survive_a_restart) {
   EXPECT_EQ(again.error(rpc::put, "key: 'secret'"), denied);
 }
 
+TEST(GuardPolicy, keeps_raw_writes_off_guarded_keys_and_viewers_off_hidden_ones) {
+  const auto policy = auth::make_guard_policy(
+      {.identify = [](const net::Request& request) -> std::optional<auth::Caller> {
+         const std::string token(request.headers.get("token"));
+         if (token.empty()) return std::nullopt;
+         return auth::Caller{token, token == "admin"};
+       },
+       .read_only = {KeyRange::prefix("r/")},
+       .admin_only = {KeyRange::prefix("r/secret/")}});
+  Served server({.policy = policy.get()});
+  const LeaseId lease = must(server.store().grant({5}, std::chrono::hours(1))).id;
+  must(server.store().commit(Txn{}.put("r/leased", "v", lease)));
+  Wire wire(server.url());
+  EXPECT_EQ(wire.error(rpc::range, "key: 'a'"), invalid_token);
+
+  wire.token = "admin";
+  EXPECT_EQ(wire.error(rpc::put, "key: 'r0'"), "");
+  EXPECT_EQ(wire.error(rpc::range, "key: 'r/secret/a'"), "");
+  EXPECT_EQ(wire.error(rpc::put, "key: 'r/a'"), denied);
+  EXPECT_EQ(wire.error(rpc::erase, "key: 'a' range_end: '\\0'"), denied);
+  EXPECT_EQ(wire.error(rpc::lock, "name: 'r'"), denied);
+  EXPECT_EQ(wire.error(rpc::revoke, "ID: 5"), denied);
+  EXPECT_THAT(wire.error(rpc::auth_enable), HasSubstr("keelson token"));
+
+  wire.token = "viewer";
+  EXPECT_EQ(wire.error(rpc::range, "key: 'r/' range_end: 'r/secret/'"), "");
+  EXPECT_EQ(wire.error(rpc::range, "key: 'r/' range_end: 'r0'"), denied);
+  EXPECT_EQ(wire.error(rpc::put, "key: 'a'"), denied);
+  EXPECT_EQ(wire.error(rpc::grant, "TTL: 5"), denied);
+  EXPECT_EQ(wire.open(rpc::snapshot, "").ending(), denied);
+}
+
 }  // namespace
 }  // namespace keelson::test

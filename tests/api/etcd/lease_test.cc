@@ -66,6 +66,25 @@ TEST_P(Leases, a_long_lease_keeps_the_time_that_it_had_left_over_a_restart) {
   EXPECT_LT(left, 1200);
 }
 
+TEST(Expiry, a_lease_stays_due_until_its_revocation_is_on_disk) {
+  const ScratchDir root;
+  const auto faults = make_fault_files(root.path(), seed());
+  const auto clock = std::make_shared<FakeClock>();
+  Served server({.store = {.directory = root / "data", .files = faults->files(), .clock = clock}});
+  Wire wire(server.url());
+  wire.ok(rpc::grant, "ID: 7 TTL: 5");
+  wire.put("a", "1", 7);
+  faults->fail_syncs(1'000'000);
+  clock->advance(6s);
+  ASSERT_TRUE(eventually([&] { return wire.page("/health").status == 503; }));
+  EXPECT_EQ(wire.get("a"), "1");
+  faults->fail_syncs(0);
+  EXPECT_TRUE(eventually([&] {
+    clock->advance(100ms);
+    return !wire.get("a") && wire.page("/health").status == 200;
+  }));
+}
+
 TEST(KeepAlive, answers_in_order_and_ends_well_after_the_half_close) {
   Served server;
   Wire wire(server.url());

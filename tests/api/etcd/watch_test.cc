@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "tests/support/etcd/certificates.h"
+#include "tests/support/certificates/certificates.h"
 #include "tests/support/etcd/served.h"
 
 namespace keelson::test {
@@ -186,7 +186,7 @@ TEST_F(WatchingWithSmallLimits, a_client_that_stops_reading_harms_nobody_and_los
   Wire stalled(server.url());
   WatchStream unread = stalled.watch("key: 'k' range_end: 'l'");
   put_many("k", events, 8000);
-  EXPECT_EQ(server.hub().status().behind, 1);
+  EXPECT_LE(server.hub().status().buffered_bytes, 512 << 10);
   WatchStream other = wire.watch("key: 'other'");
   wire.put("other", "v");
   EXPECT_THAT(next_events(other, 1), ElementsAre("PUT other=v"));
@@ -211,14 +211,14 @@ TEST(WatchingWithDenseRevisions, a_future_start_waits_and_holds_back_progress) {
 }
 
 TEST(WatchingOverTls, an_event_does_not_wait_behind_large_replies_on_its_connection) {
-  const TestAuthority authority;
-  authority.issue("server");
-  Served server({.tls = {{authority.cert_file("server"), authority.key_file("server")}}});
+  Authority authority;
+  const CertificateFiles files = authority.issue("/CN=server");
+  Served server({.tls = {{files.cert, files.key}}});
   must(server.store().commit(Txn{}.put("large", std::string(size_t{1} << 20, 'v'))));
   std::atomic<int> answered = 0;
   std::atomic<int> answered_before_event = -1;
   std::atomic<bool> armed = false;
-  Wire wire(server.url(), Via::grpc, authority.client());
+  Wire wire(server.url(), Via::grpc, {read_file(authority.cert())});
   // Both counts are taken on the client's loop, in the order of arrival.
   const auto stream = wire.channel().open(rpc::watch.path, {}, [&] {
     if (armed.exchange(false)) answered_before_event = answered.load();

@@ -7,7 +7,7 @@ Served::Served(ServedOptions options)
       endpoint_{.host = "127.0.0.1",
                 .port = static_cast<uint16_t>(free_port()),
                 .tls = options_.tls.has_value()} {
-  options_.store.directory = dir_ / "data";
+  if (options_.store.directory.empty()) options_.store.directory = dir_ / "data";
   options_.store.count_from_one = true;
   options_.store.reserve_bytes = size_t{64} << 10;
   restart();

@@ -8,7 +8,7 @@
 namespace keelson::test {
 
 struct ServedOptions {
-  StoreOptions store;  // Its directory is chosen for it, and it counts from one.
+  StoreOptions store;  // It counts from one, by default in a scratch directory.
   WatchHubOptions hub;
   etcd::ServiceOptions service;
   auth::AuthOptions auth = {.bcrypt_cost = 4};
