@@ -9,7 +9,8 @@ namespace keelson::bench {
 namespace {
 
 double milliseconds_since(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 struct Kubernetes {
@@ -33,8 +34,8 @@ ControlPlane start_keelson() {
   const auto start = std::chrono::steady_clock::now();
   const auto plane = std::make_shared<test::Plane>();
   const double startup = milliseconds_since(start);
-  return {plane->url(), plane->token(), {.ca_pem = test::read_file(plane->ca_file())},
-          {plane->child().pid()}, startup, plane};
+  return {plane->url(),           plane->token(), {.ca_pem = test::read_file(plane->ca_file())},
+          {plane->child().pid()}, startup,        plane};
 }
 
 ControlPlane start_kubernetes(bool with_controller_manager) {
@@ -47,7 +48,8 @@ ControlPlane start_kubernetes(bool with_controller_manager) {
     server.start_controller_manager();
     pids.push_back(server.controller_manager().pid());
   }
-  return {server.url(), server.token(), {.ca_pem = test::read_file(server.certificate())}, pids, startup, cluster};
+  return {server.url(), server.token(), {.ca_pem = test::read_file(server.certificate())},
+          pids,         startup,        cluster};
 }
 
 }  // namespace keelson::bench

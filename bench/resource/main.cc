@@ -24,7 +24,9 @@ struct Settings {
   std::int64_t objects = 10'000;
   bool alone = false;
 
-  [[nodiscard]] bool wants(const std::string& row) const { return std::ranges::count(rows, row) > 0; }
+  [[nodiscard]] bool wants(const std::string& row) const {
+    return std::ranges::count(rows, row) > 0;
+  }
   [[nodiscard]] Load pace(std::size_t requests_in_flight) const {
     return {.in_flight = requests_in_flight,
             .duration = std::chrono::round<net::Duration>(std::chrono::duration<double>(seconds))};
@@ -40,14 +42,20 @@ struct Scenario {
 // Reads come first, so that both servers hold the same objects for them.
 std::vector<Scenario> scenarios(const Settings& settings) {
   const Load busy = settings.pace(settings.in_flight);
-  const auto named = [&](std::string_view verb) { return fmt::format("{}, {} in flight", verb, settings.in_flight); };
+  const auto named = [&](std::string_view verb) {
+    return fmt::format("{}, {} in flight", verb, settings.in_flight);
+  };
   std::vector<Scenario> all{
       {"get", {named("get"), "/s", 15}, [=](Widgets& widgets) { return widgets.get(busy); }},
       {"list",
        {fmt::format("list of {}", settings.objects), "/s", 10},
        [one = settings.pace(1)](Widgets& widgets) { return widgets.list(one); }},
-      {"apply", {named("server-side apply")}, [=](Widgets& widgets) { return widgets.apply(busy); }},
-      {"create", {named("create"), "/s", 12}, [=](Widgets& widgets) { return widgets.create(busy); }}};
+      {"apply",
+       {named("server-side apply")},
+       [=](Widgets& widgets) { return widgets.apply(busy); }},
+      {"create", {named("create"), "/s", 12}, [=](Widgets& widgets) {
+         return widgets.create(busy);
+       }}};
   std::erase_if(all, [&](const Scenario& scenario) { return !settings.wants(scenario.id); });
   return all;
 }
@@ -84,18 +92,21 @@ void compare(const Settings& settings) {
   Widgets ours(keelson, settings.objects);
   Widgets theirs(kubernetes, settings.objects);
   for (const Scenario& scenario : scenarios(settings)) {
-    table.compare(scenario.row, settings.rounds, [&] { return scenario.round(ours); },
-                  [&] { return scenario.round(theirs); });
+    table.compare(
+        scenario.row, settings.rounds, [&] { return scenario.round(ours); },
+        [&] { return scenario.round(theirs); });
   }
 }
 
 void measure_alone(const Settings& settings) {
   const ControlPlane keelson = start_keelson();
-  fmt::print("ready in {:.0f} ms, with {:.1f} MiB\n", keelson.startup_milliseconds, keelson.resident_mebibytes());
+  fmt::print("ready in {:.0f} ms, with {:.1f} MiB\n", keelson.startup_milliseconds,
+             keelson.resident_mebibytes());
   Widgets widgets(keelson, settings.objects);
   for (const Scenario& scenario : scenarios(settings)) {
     for (int round = 0; round < settings.rounds; ++round) {
-      fmt::print("{}: {:.0f} {}\n", scenario.row.name, scenario.round(widgets).value, scenario.row.unit);
+      fmt::print("{}: {:.0f} {}\n", scenario.row.name, scenario.round(widgets).value,
+                 scenario.row.unit);
     }
   }
 }
@@ -112,9 +123,12 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::IsMember(std::vector(settings.rows)));
   app.add_option("--rounds", settings.rounds, "Turns for each server")->check(CLI::Range(1, 1000));
-  app.add_option("--seconds", settings.seconds, "The length of a turn")->check(CLI::Range(0.01, 3600.0));
-  app.add_option("--in-flight", settings.in_flight, "Requests at a time")->check(CLI::Range(1, 256));
-  app.add_option("--objects", settings.objects, "To get, list and apply to")->check(CLI::Range(256, 1'000'000));
+  app.add_option("--seconds", settings.seconds, "The length of a turn")
+      ->check(CLI::Range(0.01, 3600.0));
+  app.add_option("--in-flight", settings.in_flight, "Requests at a time")
+      ->check(CLI::Range(1, 256));
+  app.add_option("--objects", settings.objects, "To get, list and apply to")
+      ->check(CLI::Range(256, 1'000'000));
   app.add_flag("--alone", settings.alone, "Run only Keelson, as for a profile");
   CLI11_PARSE(app, argc, argv);
   try {

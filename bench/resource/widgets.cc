@@ -64,15 +64,17 @@ bool is_widget(const LoadReply& reply, int status) {
 Widgets::Widgets(const ControlPlane& plane, std::int64_t stored) : plane_(plane), stored_(stored) {
   const auto create_one = [&](const std::string& collection, std::string_view body) {
     (void)run({.requests = 1,
-               .make = [&](Turn, LoadRequest& request) {
-                 request.method = "POST";
-                 request.target = collection;
-                 request.body = body;
-               },
+               .make =
+                   [&](Turn, LoadRequest& request) {
+                     request.method = "POST";
+                     request.target = collection;
+                     request.body = body;
+                   },
                .check = [](Turn, const LoadReply& reply) { return reply.status == 201; }},
               json_type);
   };
-  create_one("/api/v1/namespaces", R"({"apiVersion":"v1","kind":"Namespace","metadata":{"name":"fresh"}})");
+  create_one("/api/v1/namespaces",
+             R"({"apiVersion":"v1","kind":"Namespace","metadata":{"name":"fresh"}})");
   create_one("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", widget_definition);
   // kube-apiserver delays creates during a definition's first five seconds.
   std::this_thread::sleep_for(std::chrono::seconds(6));
@@ -129,7 +131,8 @@ Measured Widgets::get(Load pace) const {
 Measured Widgets::list(Load pace) const {
   pace.make = [](Turn, LoadRequest& request) { request.target = stored_widgets; };
   pace.check = [&](Turn, const LoadReply& reply) {
-    return reply.status == 200 && occurrences(reply.body, R"("image":"example.test/shop:1.2.3")") == stored_;
+    return reply.status == 200 &&
+           occurrences(reply.body, R"("image":"example.test/shop:1.2.3")") == stored_;
   };
   return run(std::move(pace), json_type);
 }

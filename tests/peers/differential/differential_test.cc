@@ -18,7 +18,8 @@ constexpr int steps_per_object = 20;
 Json comparable(Json object) {
   Json& metadata = object["metadata"];
   for (const char* name : {"uid", "resourceVersion", "creationTimestamp"}) metadata.erase(name);
-  if (metadata.contains("deletionTimestamp")) metadata["deletionTimestamp"] = "2027-01-01T00:00:00Z";
+  if (metadata.contains("deletionTimestamp"))
+    metadata["deletionTimestamp"] = "2027-01-01T00:00:00Z";
   if (!metadata.contains("managedFields")) return object;
   std::map<std::string, Json> entries;  // the order depends on the times
   for (Json& entry : metadata["managedFields"]) {
@@ -32,7 +33,8 @@ Json comparable(Json object) {
 
 // All that a client can learn from one operation.
 Json observe(const ApiServer& server, Call call, const std::string& path, std::string& version) {
-  if (call.body.is_object() && call.body["metadata"].value("resourceVersion", "") == present_version) {
+  if (call.body.is_object() &&
+      call.body["metadata"].value("resourceVersion", "") == present_version) {
     call.body["metadata"]["resourceVersion"] = version;
   }
   const Answer answer = server.send(call);
@@ -51,7 +53,8 @@ Json observe(const ApiServer& server, Call call, const std::string& path, std::s
   }
   const Answer stored = server.send({"GET", path});
   seen["stored"] = stored.ok() ? comparable(stored.body) : Json();
-  seen["new_version"] = std::exchange(version, stored.resource_version()) != stored.resource_version();
+  seen["new_version"] =
+      std::exchange(version, stored.resource_version()) != stored.resource_version();
   return seen;
 }
 
@@ -70,7 +73,8 @@ void compare_servers(const Subject& subject, int objects) {
         ADD_FAILURE() << call.method << ' ' << call.target << ' ' << call.content_type
                       << "\nbody: " << call.body << "\nbefore: " << current
                       << "\ncodes: " << keelson["code"] << " from Keelson, " << kubernetes["code"]
-                      << "\nfrom Keelson's outcome to kube-apiserver's: " << Json::diff(keelson, kubernetes);
+                      << "\nfrom Keelson's outcome to kube-apiserver's: "
+                      << Json::diff(keelson, kubernetes);
         break;
       }
       current = keelson["stored"];
@@ -100,7 +104,9 @@ TEST(BothServers, treat_secrets_alike) {
 }
 
 TEST(BothServers, treat_leases_alike) {
-  compare_servers({"coordination.k8s.io/v1", "Lease", "/apis/coordination.k8s.io/v1/namespaces/default/leases"}, 20);
+  compare_servers(
+      {"coordination.k8s.io/v1", "Lease", "/apis/coordination.k8s.io/v1/namespaces/default/leases"},
+      20);
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ Json Operations::metadata() {
   maybe_set(metadata, "labels", some_keys({"x", "y"}));
   maybe_set(metadata, "labels", {{"a", "not valid"}}, 2);
   maybe_set(metadata, "annotations", some_keys({"x", "y"}), 20);
-  maybe_set(metadata, "finalizers", some_of({"example.test/a", "example.test/b", "example.test/c"}), 20);
+  maybe_set(metadata, "finalizers", some_of({"example.test/a", "example.test/b", "example.test/c"}),
+            20);
   return metadata;
 }
 
@@ -96,7 +97,8 @@ Json Operations::thing_status() {
 }
 
 Json Operations::object() {
-  Json object{{"apiVersion", subject_.api_version}, {"kind", subject_.kind}, {"metadata", metadata()}};
+  Json object{
+      {"apiVersion", subject_.api_version}, {"kind", subject_.kind}, {"metadata", metadata()}};
   if (subject_.is_custom()) {
     object["spec"] = thing_spec();
     maybe_set(object, "status", thing_status(), 60);
@@ -107,7 +109,8 @@ Json Operations::object() {
   } else {
     maybe_set(object, "data", some_keys({"eA==", "eQ=="}), 80);
     maybe_set(object, "immutable", true, 2);
-    if (subject_.kind == "Secret") maybe_set(object, "type", pick({"Opaque", "example.test/own"}), 10);
+    if (subject_.kind == "Secret")
+      maybe_set(object, "type", pick({"Opaque", "example.test/own"}), 10);
   }
   return object;
 }
@@ -145,8 +148,8 @@ Call Operations::json_patch(const Json& current) {
   const Json leaves = model.flatten();
   Json paths = Json::array();
   for (const auto& [path, value] : leaves.items()) {
-    if (path.starts_with("/spec/") || path.starts_with("/data/") || path.starts_with("/metadata/labels/") ||
-        path.starts_with("/metadata/finalizers/")) {
+    if (path.starts_with("/spec/") || path.starts_with("/data/") ||
+        path.starts_with("/metadata/labels/") || path.starts_with("/metadata/finalizers/")) {
       paths.push_back(path);
     }
   }
@@ -154,7 +157,9 @@ Call Operations::json_patch(const Json& current) {
   Json operations = Json::array();
   for (const Json& path : some_of(paths)) {
     const Json value = model.value(Json::json_pointer(path.get<std::string>()), Json());
-    operations.push_back({{"op", pick({"remove", "remove", "replace", "add", "test"})}, {"path", path}, {"value", value}});
+    operations.push_back({{"op", pick({"remove", "remove", "replace", "add", "test"})},
+                          {"path", path},
+                          {"value", value}});
   }
   return {"PATCH", path() + query(), operations, json_patch_type};
 }
@@ -168,7 +173,8 @@ Call Operations::strategic_patch() {
   } else if (!metadata.contains("finalizers")) {
     maybe_set(metadata, "$deleteFromPrimitiveList/finalizers", some_of(finalizers));
   }
-  if (metadata.value("labels", Json()).is_object()) maybe_set(metadata["labels"], "$patch", "replace", 20);
+  if (metadata.value("labels", Json()).is_object())
+    maybe_set(metadata["labels"], "$patch", "replace", 20);
   return {"PATCH", path() + query(), patch, strategic_patch_type};
 }
 
@@ -188,7 +194,9 @@ Call Operations::next(const Json& current) {
     Json created = object();
     maybe_set(created, "unknown", 1, 15);
     const std::string target = subject_.collection + query();
-    return {"POST", target + "&fieldValidation=" + pick({"Warn", "Ignore", "Strict"}).get<std::string>(), created};
+    return {"POST",
+            target + "&fieldValidation=" + pick({"Warn", "Ignore", "Strict"}).get<std::string>(),
+            created};
   }
   if (draw < 55) {
     const std::string target = path() + part + query();

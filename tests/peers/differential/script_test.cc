@@ -15,7 +15,10 @@ namespace {
 std::string things_in(const std::string& group) { return "/apis/" + group + "/v1/things"; }
 
 Json thing(const std::string& group, const std::string& name, const Json& spec) {
-  return {{"apiVersion", group + "/v1"}, {"kind", "Thing"}, {"metadata", {{"name", name}}}, {"spec", spec}};
+  return {{"apiVersion", group + "/v1"},
+          {"kind", "Thing"},
+          {"metadata", {{"name", name}}},
+          {"spec", spec}};
 }
 
 class ServerPlayer {
@@ -24,8 +27,9 @@ class ServerPlayer {
   ServerPlayer(const ApiServer& server, const std::vector<script::Step>& steps) : server_(server) {
     for (const script::Step& step : steps) {
       if (step.verb != "define") continue;
-      defined_[step.place] = server_.send(
-          {"POST", definitions_path, thing_definition(group_of(step), script::root_schema(step.body))});
+      defined_[step.place] =
+          server_.send({"POST", definitions_path,
+                        thing_definition(group_of(step), script::root_schema(step.body))});
     }
   }
 
@@ -33,10 +37,12 @@ class ServerPlayer {
     if (step.starts_object()) name_ = fmt::format("thing-{}", ++objects_);
     if (step.verb == "forget") return {};
     const Answer answer = step.defines() ? define(step) : server_.send(call_for(step));
-    auto lines = answer.ok() ? script::accepted(step, answer.body) : script::refused(step, answer.causes());
+    auto lines =
+        answer.ok() ? script::accepted(step, answer.body) : script::refused(step, answer.causes());
     // Only Keelson gives a cause for a JSON patch that fails.
     if (step.verb == "json" && !answer.ok()) lines = {"refused"};
-    for (std::string& line : lines) absl::StrReplaceAll({{group_, std::string(script::group)}}, &line);
+    for (std::string& line : lines)
+      absl::StrReplaceAll({{group_, std::string(script::group)}}, &line);
     return lines;
   }
 
@@ -62,7 +68,9 @@ class ServerPlayer {
     return answer;
   }
 
-  [[nodiscard]] Answer current() const { return server_.send({"GET", things_in(group_) + '/' + name_}); }
+  [[nodiscard]] Answer current() const {
+    return server_.send({"GET", things_in(group_) + '/' + name_});
+  }
 
   [[nodiscard]] Call call_for(const script::Step& step) const {
     const std::string query = "?fieldManager=" + (step.manager.empty() ? "test" : step.manager);
@@ -75,7 +83,8 @@ class ServerPlayer {
       object["metadata"]["resourceVersion"] = current().resource_version();
       return {"PUT", target, object};
     }
-    return {"PATCH", target + (step.verb == "force" ? "&force=true" : ""), object, apply_patch_type};
+    return {"PATCH", target + (step.verb == "force" ? "&force=true" : ""), object,
+            apply_patch_type};
   }
 
   const ApiServer& server_;
@@ -99,12 +108,15 @@ TEST(BothServers, give_the_answers_in_the_scripts) {
 }
 
 // The outcome of each expression, as the rule of a string.
-std::map<std::string, std::string> outcomes_on(const ApiServer& server, std::vector<std::string> sources) {
+std::map<std::string, std::string> outcomes_on(const ApiServer& server,
+                                               std::vector<std::string> sources) {
   const std::string group = "expressions.test";
   const auto define = [&] {
     Json spec{{"type", "string"}, {"maxLength", 8}};
-    for (const std::string& source : sources) spec["x-kubernetes-validations"].push_back({{"rule", source}});
-    return server.send({"POST", definitions_path, thing_definition(group, script::root_schema(spec))});
+    for (const std::string& source : sources)
+      spec["x-kubernetes-validations"].push_back({{"rule", source}});
+    return server.send(
+        {"POST", definitions_path, thing_definition(group, script::root_schema(spec))});
   };
   std::map<std::string, std::string> outcomes;
   for (const Cause& cause : define().causes()) {
@@ -133,7 +145,8 @@ TEST(BothServers, give_expressions_the_listed_outcomes) {
   for (const ApiServer& server : servers()) {
     auto outcomes = outcomes_on(server, sources);
     for (const auto& expression : expressions) {
-      EXPECT_EQ(outcomes[expression.source], expression.outcome) << expression.source << " on " << server.name;
+      EXPECT_EQ(outcomes[expression.source], expression.outcome)
+          << expression.source << " on " << server.name;
     }
   }
 }

@@ -18,7 +18,8 @@ inline constexpr std::string_view merge_patch_type = "application/merge-patch+js
 inline constexpr std::string_view json_patch_type = "application/json-patch+json";
 inline constexpr std::string_view strategic_patch_type = "application/strategic-merge-patch+json";
 inline constexpr std::string_view apply_patch_type = "application/apply-patch+yaml";
-inline const std::string definitions_path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+inline const std::string definitions_path =
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 struct Call {
   std::string method;
