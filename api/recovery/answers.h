@@ -15,9 +15,9 @@ using HistoryReader = absl::FunctionRef<Result<>(const HistoryQuery&, EventVisit
                                       const LineSink& sink);
 
 // Gives a `plan` line and `change` lines. Unless it is a dry run, it then commits, with `progress`
-// lines, and gives a `done` line. It reads the archive, if there is one, where the store's own
-// history has been compacted. Once it has begun to commit, the sink cannot stop it.
-[[nodiscard]] Result<> answer_rewind(const RewindRequest& request, Store& store,
+// lines, and gives a `done` line. It reads the archive, if there is an archiver, where the store's
+// own history has been compacted. Once it has begun to commit, the sink cannot stop it.
+[[nodiscard]] Result<> answer_rewind(const RewindRequest& request, Store& store, Archiver* archiver,
                                      const RecoveryOptions& options, const LineSink& sink);
 
 }  // namespace keelson::recovery

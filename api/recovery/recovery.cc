@@ -161,7 +161,7 @@ class RecoveryService final : public Recovery {
     if (!request.dry_run && !alone.try_lock()) {
       return fail(Code::conflict, "another rewind is in progress; wait for it to end");
     }
-    KEELSON_TRY(recovery::answer_rewind(request, store_, options_, sink));
+    KEELSON_TRY(recovery::answer_rewind(request, store_, archiver_.get(), options_, sink));
     if (const std::lock_guard lock(mutex_); !request.dry_run) unfinished_.reset();
     return {};
   }

@@ -31,14 +31,20 @@ Result<RewindPlan> plan_from_history(const Store& store, const Moment& to,
   return plan_rewind(store, target, scope);
 }
 
-Result<RewindPlan> plan_from_archive(const Store& store, const Path& archive, const Moment& to,
-                                     const RewindScope& scope) {
-  if (archive.empty()) {
+Result<RewindPlan> plan_from_archive(const Store& store, Archiver* archiver, const Path& archive,
+                                     const Moment& to, const RewindScope& scope) {
+  if (archiver == nullptr) {
     return fail(Code::compacted,
                 "the store no longer has that point in its history, and has no archive; see what "
                 "it has with `keelson history`, or restore a backup");
   }
+  const Result<> flushed = archiver->flush();
   auto past = open_archive(archive, {.at = to, .files = store.options().files});
+  // An archive that is behind would give its last state for any later time.
+  if (past && !flushed && std::holds_alternative<Time>(to) &&
+      (*past)->info().revision >= (*past)->info().highest) {
+    past = fail(Code::unavailable, "the archive may not have it yet: {}", flushed.error().message);
+  }
   if (!past) {
     return fail(past.error().code, "the store no longer has that point in its history, and {}",
                 past.error().message);
@@ -81,13 +87,14 @@ Result<> show_plan(const RewindRequest& request, const RewindPlan& plan, bool fr
 
 }  // namespace
 
-Result<> answer_rewind(const RewindRequest& request, Store& store, const RecoveryOptions& options,
-                       const LineSink& sink) {
+Result<> answer_rewind(const RewindRequest& request, Store& store, Archiver* archiver,
+                       const RecoveryOptions& options, const LineSink& sink) {
   RewindScope scope{request.prefix, request.keep};
   scope.kept.insert(scope.kept.end(), never_rewound.begin(), never_rewound.end());
   auto plan = plan_from_history(store, request.to, scope);
   const bool from_archive = !plan && plan.error().code == Code::compacted;
-  if (from_archive) plan = plan_from_archive(store, options.archive.directory, request.to, scope);
+  if (from_archive)
+    plan = plan_from_archive(store, archiver, options.archive.directory, request.to, scope);
   KEELSON_TRY(plan);
   KEELSON_TRY(show_plan(request, *plan, from_archive, sink));
   if (request.dry_run) return {};

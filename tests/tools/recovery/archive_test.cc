@@ -80,6 +80,20 @@ TEST_F(Disaster, the_archive_restores_to_the_last_second_and_to_earlier_times) {
   EXPECT_EQ(keelson_json({"verify", archive})["timelines"].size(), 1);
 }
 
+TEST_F(Served, a_rewind_does_not_take_the_end_of_a_stalled_archive_for_a_later_time) {
+  start({"--archive", archive});
+  put("a", "archived");
+  server->stop();
+  const auto held = must(Files().lock(archive / "lock"));
+  server->start();
+  put("a", "wanted");
+  const std::string wanted = format_time(system_clock()->now());
+  put("a", "later");
+  must(call("/v3/kv/compaction", {{"revision", put("a", "latest")}}));
+  EXPECT_THAT(refusal({"rewind", "--to", wanted}), HasSubstr("may not have it yet"));
+  EXPECT_EQ(served_values()["a"], "latest");
+}
+
 TEST_F(Served, an_absent_archive_shows_in_health_and_metrics_and_catches_up) {
   start({"--archive", archive});
   const auto get = [&](const std::string& target) { return must(http->send({.target = target})); };
