@@ -62,6 +62,7 @@ TEST_F(Commit, a_full_queue_refuses_asynchronous_writes_and_holds_blocking_ones)
 
   faults->hold_syncs(false);
   blocking.join();
+  for (auto* write : {&held, &one, &two}) must(write->get());
   EXPECT_EQ(count(), 4);
   EXPECT_FALSE(has("refused"));
 }

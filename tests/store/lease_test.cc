@@ -93,6 +93,7 @@ TEST_F(Leases, grants_puts_and_revokes_in_one_batch_see_each_other) {
   store->grant(id, 90s, ignore);
   store->commit(Txn{}.put("second", "v", id), ignore);
   faults->hold_syncs(false);
+  must(held.get());
   put("barrier");
 
   for (int opening = 0; opening < 2; ++opening, open()) {

@@ -27,8 +27,9 @@ class PowerLoss : public StoreTest {
         continue;
       }
       const Entry before = acknowledged[key];
-      in_doubt = {
-          key, kind < 4 ? "" : std::string(1 + random() % (kind == 4 ? 70'000 : 900), 'a' + kind)};
+      in_doubt = {key, kind < 4 ? ""
+                                : std::string(1 + random() % (kind == 4 ? 70'000 : 900),
+                                              static_cast<char>('a' + kind))};
       Txn txn = Txn{}.if_unchanged(key, before.mod_revision);
       KEELSON_LET(outcome, store->commit(kind < 4 ? std::move(txn).erase(key)
                                                   : std::move(txn).put(key, in_doubt.value)));

@@ -1,5 +1,6 @@
 #include "watch/hub.h"
 
+#include <algorithm>
 #include <atomic>
 #include <random>
 #include <thread>
