@@ -9,6 +9,9 @@ namespace keelson::controllers {
 // The merge patch that turns one JSON object into another. Empty if they are equal.
 [[nodiscard]] Json merge_patch_between(const Json& before, const Json& after);
 
+// The same for the given members alone, of which null removes one. `before` may be null.
+[[nodiscard]] Json merge_patch_for(const Json& before, const Json& members);
+
 // Writes the difference, status aside, if the stored object is still `before`.
 [[nodiscard]] resource::Write update_between(const Object& before, const Object& after);
 

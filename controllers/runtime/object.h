@@ -77,6 +77,9 @@ struct Condition {
 [[nodiscard]] const Condition* find_condition(const std::vector<Condition>& conditions,
                                               std::string_view type);
 
+// Adds or replaces the one of its type. Its time moves only when its status changes.
+void set_condition(std::vector<Condition>& conditions, Condition condition, Time now);
+
 using KindPtr = std::shared_ptr<const resource::KindInfo>;
 
 struct Object {
@@ -86,7 +89,8 @@ struct Object {
 
   // `metadata.managedFields` is dropped.
   [[nodiscard]] static Result<Object> from_json(KindPtr kind, Json json);
-  [[nodiscard]] Json to_json() const;
+  [[nodiscard]] Json to_json() const&;
+  [[nodiscard]] Json to_json() &&;
 
   [[nodiscard]] resource::Ref ref() const { return {kind->type, metadata.ns, metadata.name}; }
   [[nodiscard]] std::string title() const;  // "Process default/web"

@@ -117,7 +117,8 @@ class Plan {
   void warn(std::string reason, std::string message);
 
   // Asks for another pass, though nothing changes. The earliest request wins. Without one, a plan
-  // that acted is followed by another pass at once.
+  // that has steps is followed by another pass at once; after a growing delay if they are described
+  // just as the last plan's were.
   void again_after(Duration delay);
   void again_at(Time time) { again_after(time - now_); }
 
@@ -128,7 +129,7 @@ class Plan {
   [[nodiscard]] const std::vector<Note>& notes() const { return notes_; }
   [[nodiscard]] std::optional<Duration> delay() const { return delay_; }
   [[nodiscard]] bool is_released() const { return released_; }
-  // As `Step::status`. Empty if the controller does not keep the subject's status.
+  // As `Step::status`, without the conditions. Empty if the controller keeps no status.
   [[nodiscard]] std::optional<Json> wanted_status() const;
 
  protected:

@@ -62,6 +62,11 @@ class Runtime {
   [[nodiscard]] virtual Result<Preview> preview(const Proposal& proposal) = 0;
   [[nodiscard]] virtual std::vector<ControllerStats> stats() const = 0;
 
+  // Between these two the store may be in a state that never was, as in the middle of a rewind: no
+  // step starts, and no plan made meanwhile is run. Afterwards everything is reconciled and swept.
+  virtual void pause() = 0;
+  virtual void resume() = 0;
+
   // For Mode::manual. Brings the caches up to date and does one piece of work. False if there was
   // none, or the runtime has halted.
   [[nodiscard]] virtual Result<bool> turn() = 0;

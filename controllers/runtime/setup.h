@@ -61,6 +61,7 @@ struct Input {
   resource::Selection selection;
   std::function<bool(const Metadata&)> keep;  // Which objects to cache. Empty: all.
   bool metadata_only = false;                 // The content may then be missing.
+  bool is_uncached = false;
   bool wakes_owners = false;
   bool wakes_readers = false;
   std::function<void(const Change&, Wakeups&)> trigger;
