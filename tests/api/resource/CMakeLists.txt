@@ -1,0 +1,2 @@
+keelson_test(LINK keelson_test_resource)
+keelson_fuzzer(selector LINK keelson_api_resource)
