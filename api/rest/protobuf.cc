@@ -2,10 +2,10 @@
 // numbers stands in for generated code.
 #include <absl/strings/escaping.h>
 #include <absl/time/time.h>
-#include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
 #include <array>
+#include <protozero/pbf_reader.hpp>
 #include <span>
 
 #include "api/resource/decide.h"
@@ -41,7 +41,7 @@ struct Message {
 };
 
 struct Field {
-  int number;
+  protozero::pbf_tag_type number;
   const char* name;
   Form form = Form::text;
   Message message = {};
@@ -182,38 +182,9 @@ tl::unexpected<resource::Status> malformed() {
   return resource::refuse(resource::Reason::bad_request, "the body is not valid protobuf");
 }
 
-// One field as it stands in the bytes.
-struct WireField {
-  int number = 0;
-  bool is_varint = false;
-  std::uint64_t varint = 0;
-  std::string bytes;
-};
-
-bool read_field(google::protobuf::io::CodedInputStream& input, WireField& field) {
-  enum WireType : std::uint32_t { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
-  const std::uint32_t tag = input.ReadTag();
-  field.number = static_cast<int>(tag >> 3);
-  field.is_varint = (tag & 7) == varint;
-  if (field.number == 0) return false;
-  int size = 0;
-  switch (tag & 7) {
-    case varint:
-      return input.ReadVarint64(&field.varint);
-    case delimited:
-      return input.ReadVarintSizeAsInt(&size) && input.ReadString(&field.bytes, size);
-    case fixed64:
-      return input.Skip(sizeof(std::uint64_t));
-    case fixed32:
-      return input.Skip(sizeof(std::uint32_t));
-    default:
-      return false;
-  }
-}
-
 resource::Reply<Json> decode(Message message, std::string_view bytes);
 
-resource::Reply<Json> decode_time(const std::string& bytes, const char* format) {
+resource::Reply<Json> decode_time(std::string_view bytes, const char* format) {
   if (bytes.empty()) return Json();
   KEELSON_LET(parts, decode(timestamp, bytes));
   const absl::Time time = absl::FromUnixSeconds(parts.value("seconds", std::int64_t{0})) +
@@ -222,28 +193,34 @@ resource::Reply<Json> decode_time(const std::string& bytes, const char* format) 
 }
 
 // Null for what Go writes in place of an unset field.
-resource::Reply<Json> decode_value(const Field& field, const WireField& wire) {
+resource::Reply<Json> decode_value(const Field& field, protozero::pbf_reader& reader) {
+  using protozero::pbf_wire_type;
+  const bool is_number = field.form == Form::integer || field.form == Form::boolean;
+  if (reader.wire_type() != (is_number ? pbf_wire_type::varint : pbf_wire_type::length_delimited)) {
+    return malformed();
+  }
+  const std::string bytes = is_number ? "" : reader.get_string();
   switch (field.form) {
     case Form::text:
-      return wire.bytes.empty() && !field.repeated ? Json() : Json(wire.bytes);
+      return bytes.empty() && !field.repeated ? Json() : Json(bytes);
     case Form::bytes:
-      return Json(absl::Base64Escape(wire.bytes));
+      return Json(absl::Base64Escape(bytes));
     case Form::integer:
-      return Json(static_cast<std::int64_t>(wire.varint));
+      return Json(reader.get_int64());
     case Form::boolean:
-      return Json(wire.varint != 0);
+      return Json(reader.get_uint64() != 0);
     case Form::time:
-      return decode_time(wire.bytes, "%Y-%m-%dT%H:%M:%SZ");
+      return decode_time(bytes, "%Y-%m-%dT%H:%M:%SZ");
     case Form::micro_time:
-      return decode_time(wire.bytes, "%Y-%m-%dT%H:%M:%E6SZ");
+      return decode_time(bytes, "%Y-%m-%dT%H:%M:%E6SZ");
     case Form::message:
-      return decode(field.message, wire.bytes);
+      return decode(field.message, bytes);
     case Form::text_map:
-      return decode(text_entry, wire.bytes);
+      return decode(text_entry, bytes);
     case Form::bytes_map:
-      return decode(bytes_entry, wire.bytes);
+      return decode(bytes_entry, bytes);
     case Form::json: {
-      KEELSON_LET(holder, decode(text_entry, wire.bytes));
+      KEELSON_LET(holder, decode(text_entry, bytes));
       KEELSON_LET(body, parse_json(holder.value("key", "{}"), resource::max_nesting));
       return {tl::in_place, std::move(body.value)};
     }
@@ -251,21 +228,17 @@ resource::Reply<Json> decode_value(const Field& field, const WireField& wire) {
   return malformed();
 }
 
-resource::Reply<Json> decode(Message message, std::string_view bytes) {
-  const int size = static_cast<int>(bytes.size());
-  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                               size);
+resource::Reply<Json> decode(Message message, std::string_view bytes) try {
+  protozero::pbf_reader reader(bytes.data(), bytes.size());
   const std::span fields(message.fields, message.count);
   Json object = Json::object();
-  while (input.CurrentPosition() < size) {
-    WireField wire;
-    if (!read_field(input, wire)) return malformed();
-    const auto field = std::ranges::find(fields, wire.number, &Field::number);
-    if (field == fields.end()) continue;
-    if (wire.is_varint != (field->form == Form::integer || field->form == Form::boolean)) {
-      return malformed();
+  while (reader.next()) {
+    const auto field = std::ranges::find(fields, reader.tag(), &Field::number);
+    if (field == fields.end()) {
+      reader.skip();
+      continue;
     }
-    KEELSON_LET(value, decode_value(*field, wire));
+    KEELSON_LET(value, decode_value(*field, reader));
     if (field->form == Form::text_map || field->form == Form::bytes_map) {
       object[field->name][value.value("key", "")] = value.value("value", "");
     } else if (field->repeated) {
@@ -275,6 +248,8 @@ resource::Reply<Json> decode(Message message, std::string_view bytes) {
     }
   }
   return {tl::in_place, std::move(object)};
+} catch (const protozero::exception&) {
+  return malformed();
 }
 
 }  // namespace

@@ -31,7 +31,9 @@ class InterruptedKv final : public Kv {
   Result<RangeOutcome> range(const Range& range) override { return real_.range(range); }
   Result<Outcome> commit(Txn txn) override { return real_.commit(std::move(txn)); }
   Result<> compact(Revision revision) override { return real_.compact(revision); }
-  Result<Lease> grant(LeaseId id, std::chrono::seconds ttl) override { return real_.grant(id, ttl); }
+  Result<Lease> grant(LeaseId id, std::chrono::seconds ttl) override {
+    return real_.grant(id, ttl);
+  }
   Result<Revision> revoke(LeaseId id) override { return real_.revoke(id); }
   Result<Lease> renew(LeaseId id) override { return real_.renew(id); }
   Result<Lease> lease(LeaseId id, bool with_keys) override { return real_.lease(id, with_keys); }
@@ -127,9 +129,10 @@ TEST_F(Commits, closing_waits_for_commits_in_flight) {
 }
 
 TEST_F(Commits, the_wire_form_keeps_every_field_and_refuses_unknown_ones) {
-  const Write write{Verb::apply, map_ref("c"),          named("c"),          Subresource::status,
-                    "m",         true,                  UnknownFields::refuse, Propagation::orphan,
-                    Revision{7}, "uid",                 true};
+  const Write write{
+      Verb::apply, map_ref("c"),          named("c"),          Subresource::status, "m",
+      true,        UnknownFields::refuse, Propagation::orphan, Revision{7},         "uid",
+      true};
   const Json sent = wire::encode(Commit{{write}, {Guard::absent(map_ref("d"))}, true});
   const Commit read = must(wire::decode_commit(sent));
   EXPECT_EQ(wire::encode(read), sent);
@@ -144,18 +147,23 @@ TEST_F(Commits, the_wire_form_keeps_every_field_and_refuses_unknown_ones) {
 
 TEST_F(TwoServers, a_guard_holds_until_the_transaction) {
   const Json seen = must(client->create(types::config_maps(), named("seen")));
-  const Commit guarded{{Write::create(types::config_maps(), named("made"))},
-                       {Guard::unchanged(types::config_maps(), seen), Guard::absent(map_ref("no"))}};
+  const Commit guarded{
+      {Write::create(types::config_maps(), named("made"))},
+      {Guard::unchanged(types::config_maps(), seen), Guard::absent(map_ref("no"))}};
   EXPECT_EQ(verdict(other->commit({guarded.writes, guarded.guards, true})), "ok");
-  other_kv.before_next_commit = [&] { must(client->patch(map_ref("seen"), from_yaml("data: {a: b}"))); };
-  EXPECT_THAT(verdict(other->commit(guarded)), refused(409, R"("seen": the object has been modified)"));
+  other_kv.before_next_commit = [&] {
+    must(client->patch(map_ref("seen"), from_yaml("data: {a: b}")));
+  };
+  EXPECT_THAT(verdict(other->commit(guarded)),
+              refused(409, R"("seen": the object has been modified)"));
   EXPECT_EQ(must(client->find(map_ref("made"))), std::nullopt);
   EXPECT_THAT(verdict(other->commit({.guards = {Guard::absent(map_ref("seen"))}})), refused(409));
   EXPECT_THAT(verdict(other->commit({.guards = {{map_ref("seen"), {}, "other"}}})), refused(409));
 }
 
 TEST_F(TwoServers, no_object_slips_into_a_namespace_that_is_being_deleted) {
-  const Ref shop = ref_to(types::namespaces(), must(client->create(types::namespaces(), named("shop"))));
+  const Ref shop =
+      ref_to(types::namespaces(), must(client->create(types::namespaces(), named("shop"))));
   const auto apply = [&](std::string_view name) {
     return other->apply(types::config_maps(), named(name, "metadata: {namespace: shop}"), "m");
   };
@@ -222,9 +230,11 @@ TEST_F(Commits, a_bad_definition_is_refused_by_name) {
   EXPECT_THAT(with("spec: {conversion: {strategy: Webhook}}"), refused(422, "conversion webhooks"));
   EXPECT_THAT(with("spec: {preserveUnknownFields: true}"), refused(422, "preserveUnknownFields"));
   EXPECT_THAT(with("metadata: {name: other.example.com}"), refused(422, "metadata.name"));
-  EXPECT_THAT(with("{metadata: {name: widgets.core}, spec: {group: core}}"), refused(422, "one dot"));
+  EXPECT_THAT(with("{metadata: {name: widgets.core}, spec: {group: core}}"),
+              refused(422, "one dot"));
   EXPECT_THAT(with("spec: {versions: []}"), refused(422, "storage version"));
-  EXPECT_THAT(with("spec: {versions: [{name: v1, storage: true}]}"), refused(422, "schemas are required"));
+  EXPECT_THAT(with("spec: {versions: [{name: v1, storage: true}]}"),
+              refused(422, "schemas are required"));
   EXPECT_THAT(with("spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: "
                    "{type: object, properties: {spec: {}}}}}]}"),
               refused(422, "properties[spec].type"));
@@ -273,7 +283,8 @@ TEST_F(Commits, every_version_serves_the_same_objects) {
   EXPECT_EQ(must(client->write(touch)).effect, Effect::updated);
   EXPECT_EQ(must(client->write(touch)).effect, Effect::unchanged);
   versions.erase(0);
-  EXPECT_THAT(verdict(client->update(types::definitions(), definition)), refused(422, "storedVersions[0]"));
+  EXPECT_THAT(verdict(client->update(types::definitions(), definition)),
+              refused(422, "storedVersions[0]"));
 }
 
 TEST_F(Commits, a_built_in_kind_is_served_but_not_stored) {

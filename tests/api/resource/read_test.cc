@@ -79,11 +79,21 @@ TEST_F(Reads, selectors_follow_the_grammar) {
   create("a", "{metadata: {labels: {app: web, rank: '1'}}, spec: {color: blue}}");
   create("b", R"({metadata: {labels: {app: db, rank: '12', in: ''}}, spec: {}})");
   create("c", R"({metadata: {annotations: {app: web}}, spec: {extra: {labels: {app: web}}}})");
-  for (const auto& [labels, names] : std::vector<std::pair<std::string, std::string>>{
-           {"", "abc"}, {"app=web", "a"}, {" app == web ", "a"}, {"app!=web", "bc"},
-           {"app", "ab"}, {"!app", "c"}, {"app in (web, db)", "ab"}, {"app notin (web)", "bc"},
-           {"rank>1", "b"}, {"rank<12", "a"}, {"app>0", ""}, {"app,rank=12", "b"}, {"in=", "b"},
-           {"in in ()", "b"}}) {
+  for (const auto& [labels, names] :
+       std::vector<std::pair<std::string, std::string>>{{"", "abc"},
+                                                        {"app=web", "a"},
+                                                        {" app == web ", "a"},
+                                                        {"app!=web", "bc"},
+                                                        {"app", "ab"},
+                                                        {"!app", "c"},
+                                                        {"app in (web, db)", "ab"},
+                                                        {"app notin (web)", "bc"},
+                                                        {"rank>1", "b"},
+                                                        {"rank<12", "a"},
+                                                        {"app>0", ""},
+                                                        {"app,rank=12", "b"},
+                                                        {"in=", "b"},
+                                                        {"in in ()", "b"}}) {
     EXPECT_EQ(select({.labels = labels}), names) << labels;
   }
   EXPECT_EQ(select({.fields = "metadata.name=b"}), "b");
@@ -93,7 +103,8 @@ TEST_F(Reads, selectors_follow_the_grammar) {
   EXPECT_EQ(select({.ns = "def"}), "");
 
   for (const char* bad : {"a=b,", ",a", "a b", "a in b", "a in (b", "a>x", "!a=b", "a=b=c", "-a"}) {
-    EXPECT_THAT(verdict(client->list(widgets(), {.labels = bad})), refused(400, "labelSelector")) << bad;
+    EXPECT_THAT(verdict(client->list(widgets(), {.labels = bad})), refused(400, "labelSelector"))
+        << bad;
   }
   for (const char* bad : {"spec.serial=1", "metadata.name", R"(metadata.name=a\b)", "a=b=c"}) {
     EXPECT_THAT(verdict(client->list(widgets(), {.fields = bad})), refused(400)) << bad;
@@ -111,12 +122,14 @@ TEST_F(Reads, all_pages_show_one_revision) {
   EXPECT_EQ(names_in(second), "cd");
   EXPECT_EQ(second.version, first.version);
   EXPECT_EQ(second.continue_token, "");
-  EXPECT_EQ(names_in(must(client->list(widgets(), {}, {.version = first.version, .exact = true}))), "abcd");
+  EXPECT_EQ(names_in(must(client->list(widgets(), {}, {.version = first.version, .exact = true}))),
+            "abcd");
   EXPECT_EQ(names_in(must(client->list(widgets(), {}, {.version = first.version}))), "abbbd");
 
   EXPECT_THAT(verdict(client->list(widgets(), {}, {.continue_token = "nonsense"})), refused(400));
   must(kv->compact(store->head()));
-  EXPECT_THAT(verdict(client->list(widgets(), {}, {.continue_token = first.continue_token})), refused(410));
+  EXPECT_THAT(verdict(client->list(widgets(), {}, {.continue_token = first.continue_token})),
+              refused(410));
 }
 
 TEST_F(Reads, a_selective_page_is_filled_from_many_parts) {
@@ -135,7 +148,8 @@ TEST_F(Reads, large_objects_are_listed_in_smaller_parts) {
 }
 
 TEST_F(Reads, metadata_only_leaves_out_the_rest) {
-  Json expected = create("a", R"({metadata: {labels: {a: b}, annotations: {x: '"},{[\'}}, spec: {}})");
+  Json expected =
+      create("a", R"({metadata: {labels: {a: b}, annotations: {x: '"},{[\'}}, spec: {}})");
   expected["metadata"].erase("managedFields");
   const Json listed = must(client->list(widgets(), {}, {.metadata_only = true})).items.at(0);
   EXPECT_EQ(listed["metadata"], expected["metadata"]);
@@ -171,7 +185,8 @@ TEST_F(Reads, objects_enter_and_leave_a_selector) {
   ASSERT_EQ(take(*must(client->watch(widgets(), {.labels = "pick=me"}, {start})), 4), "+a~a-a+z");
   EXPECT_EQ(events[2].object["metadata"]["labels"]["pick"], "me");
   EXPECT_EQ(resource_version_of(events[2].object), resource_version_of(left));
-  EXPECT_EQ(take(*must(client->watch(widgets(), {.fields = "spec.color=blue"}, {start})), 3), "+a~a-a");
+  EXPECT_EQ(take(*must(client->watch(widgets(), {.fields = "spec.color=blue"}, {start})), 3),
+            "+a~a-a");
 }
 
 TEST_F(Reads, a_watch_rings_when_ready_and_can_be_cancelled) {
@@ -231,7 +246,8 @@ TEST_F(Reads, watchers_share_one_encoding_of_an_event) {
   // One poll is inside the other, so that equal addresses cannot come from reused memory.
   must(first->poll([&](EventType, std::string_view outer, Revision) {
     texts.push_back(outer.data());
-    must(second->poll([&](EventType, std::string_view inner, Revision) { texts.push_back(inner.data()); }));
+    must(second->poll(
+        [&](EventType, std::string_view inner, Revision) { texts.push_back(inner.data()); }));
   }));
   ASSERT_EQ(texts.size(), 2);
   EXPECT_EQ(texts[0], texts[1]);
@@ -239,8 +255,10 @@ TEST_F(Reads, watchers_share_one_encoding_of_an_event) {
 
 TEST(Ages, are_written_as_kubectl_writes_them) {
   std::vector<std::string> ages;
-  for (const int seconds : {0, 119, 120, 599, 600, 10'860, 100'000, 180'000, 900'000, 70'000'000, -5}) {
-    ages.push_back(age_of("2027-01-01T00:00:00Z", test::FakeClock::start + std::chrono::seconds(seconds)));
+  for (const int seconds :
+       {0, 119, 120, 599, 600, 10'860, 100'000, 180'000, 900'000, 70'000'000, -5}) {
+    ages.push_back(
+        age_of("2027-01-01T00:00:00Z", test::FakeClock::start + std::chrono::seconds(seconds)));
   }
   EXPECT_THAT(ages, ElementsAre("0s", "119s", "2m", "9m59s", "10m", "3h1m", "27h", "2d2h", "10d",
                                 "2y80d", "<invalid>"));

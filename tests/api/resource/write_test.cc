@@ -33,7 +33,8 @@ class Writes : public test::ResourceTest {
 };
 
 TEST_F(Writes, create_fills_in_defaults_and_what_the_server_owns) {
-  const Json made = create("{spec: {}, status: {replicas: 9}, metadata: {uid: mine, generation: 7}}");
+  const Json made =
+      create("{spec: {}, status: {replicas: 9}, metadata: {uid: mine, generation: 7}}");
   EXPECT_EQ(made["spec"], from_yaml("color: red"));
   EXPECT_FALSE(made.contains("status"));
   EXPECT_EQ(made["kind"], "Widget");
@@ -67,7 +68,8 @@ TEST_F(Writes, refusals_name_the_cause) {
 }
 
 TEST_F(Writes, generated_names_differ_and_fit_a_label) {
-  const Json wanted = named("", fmt::format("metadata: {{generateName: {}}}", std::string(70, 'g')));
+  const Json wanted =
+      named("", fmt::format("metadata: {{generateName: {}}}", std::string(70, 'g')));
   const Json first = must(client->create(widgets(), wanted));
   EXPECT_EQ(name_of(first).size(), 63);
   EXPECT_NE(name_of(must(client->create(widgets(), wanted))), name_of(first));
@@ -178,7 +180,8 @@ TEST_F(Writes, scale_reads_and_writes_the_replica_count) {
   EXPECT_EQ(must(client->get(w))["spec"], from_yaml("{color: red, replicas: 5}"));
   EXPECT_THAT(verdict(client->write({Verb::update, w, before, Subresource::scale})), refused(409));
   EXPECT_THAT(verdict(patch("spec: {replicas: -1}", Subresource::scale)), refused(422));
-  must(client->write({Verb::apply, w, from_yaml("spec: {replicas: 7}"), Subresource::scale, "a", true}));
+  must(client->write(
+      {Verb::apply, w, from_yaml("spec: {replicas: 7}"), Subresource::scale, "a", true}));
   EXPECT_EQ(must(client->get(w))["spec"], from_yaml("{color: red, replicas: 7}"));
 }
 
@@ -276,7 +279,8 @@ TEST_F(Writes, core_kinds_have_their_own_rules) {
   must(client->create(types::secrets(), named("s")));
   EXPECT_THAT(verdict(client->patch({types::secrets(), "default", "s"}, from_yaml("type: other"))),
               refused(422, "immutable"));
-  EXPECT_EQ(must(client->write(Write::update(types::leases(), named("l")))).effect, Effect::created);
+  EXPECT_EQ(must(client->write(Write::update(types::leases(), named("l")))).effect,
+            Effect::created);
 }
 
 TEST_F(Writes, a_strategic_patch_merges_lists_of_built_in_kinds_only) {

@@ -1,0 +1,2 @@
+keelson_test(LINK keelson_test_resource keelson_api_rest)
+keelson_fuzzer(body LINK keelson_api_rest)
