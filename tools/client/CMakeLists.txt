@@ -1,1 +1,3 @@
-keelson_library(PRIVATE keelson_store CLI11::CLI11)
+keelson_library(PUBLIC keelson_api_client
+                PRIVATE keelson_api_access keelson_api_yaml keelson_controllers_runtime CLI11::CLI11
+                        absl::strings absl::time)

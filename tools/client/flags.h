@@ -1,11 +1,15 @@
-// tools/client/flags.h: the flags that all clients of a running server share.
+// tools/client/flags.h: the flags that several commands share.
 #pragma once
+
+#include <chrono>
+#include <string>
 
 #include "api/client/connection.h"
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace keelson::cli {
 
@@ -13,5 +17,8 @@ namespace keelson::cli {
 void add_target_flags(CLI::App& command, client::Target& target);
 // -n, --namespace.
 void add_namespace_flag(CLI::App& command, client::Target& target);
+// Takes "90s", "1h30m", "7d" or a number of seconds. What `value` holds now is the default.
+CLI::Option* add_duration_flag(CLI::App& command, const std::string& name, std::chrono::seconds& value,
+                               const std::string& help);
 
 }  // namespace keelson::cli
