@@ -1,4 +1,5 @@
-// tools/client/actions.h: the client commands, once their flags are read. Each returns its exit code.
+// tools/client/actions.h: the client commands, once their flags are read. Each returns its exit
+// code.
 #pragma once
 
 #include <chrono>

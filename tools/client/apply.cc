@@ -24,14 +24,16 @@ void print_outcomes(const Session& session, const Changes& changes, const std::s
 
 Result<int> run_plan(const PlanFlags& flags) {
   KEELSON_LET(session, Session::open(flags.target));
-  const Result<Plan> plan = gather_changes(session, flags).and_then(
-      [&](Changes changes) { return make_plan(session, std::move(changes)); });
+  const Result<Plan> plan = gather_changes(session, flags).and_then([&](Changes changes) {
+    return make_plan(session, std::move(changes));
+  });
   if (!plan && plan.error().code != Code::invalid_object) return fail(plan.error());
   if (!plan) {
     fmt::print(stderr, "keelson: the plan cannot succeed:\n{}\n", plan.error().message);
     return plan_cannot_succeed;
   }
-  print(flags.output.empty() ? plan_text(session, *plan) : to_document(plan_json(*plan), flags.output));
+  print(flags.output.empty() ? plan_text(session, *plan)
+                             : to_document(plan_json(*plan), flags.output));
   if (plan->blocked_steps() > 0) {
     if (!flags.out.empty()) note("The plan was not saved.");
     return plan_cannot_succeed;
@@ -49,14 +51,16 @@ Result<int> run_apply(const ApplyFlags& flags) {
     return fail(Code::invalid_argument, "apply what? Give -f FILE, -f FOLDER, -f - or --plan FILE");
   }
   KEELSON_LET(session, Session::open(flags.target));
-  KEELSON_LET(changes, saved ? load_current_plan(session, flags.plan) : gather_changes(session, flags));
+  KEELSON_LET(changes,
+              saved ? load_current_plan(session, flags.plan) : gather_changes(session, flags));
   KEELSON_TRY(commit_changes(session, changes, {.as_read = saved}));
   print_outcomes(session, changes, flags.output);
   if (!flags.wait) return 0;
 
   std::vector<Awaited> awaited;
   for (const Change& change : changes) {
-    awaited.push_back({change.object(), std::string(resource::uid_of(change.result)), change.prunes()});
+    awaited.push_back(
+        {change.object(), std::string(resource::uid_of(change.result)), change.prunes()});
   }
   KEELSON_TRY(flush_output());
   KEELSON_TRY(wait_for(session, awaited, flags.timeout));

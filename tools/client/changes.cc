@@ -12,8 +12,8 @@ namespace keelson::cli {
 namespace {
 
 bool is_served(const Session& session, const Named& object) {
-  return absl::c_any_of(session.kinds,
-                        [&](const resource::KindInfo& kind) { return kind.type == object.kind.type; });
+  return absl::c_any_of(
+      session.kinds, [&](const resource::KindInfo& kind) { return kind.type == object.kind.type; });
 }
 
 Result<Change> prepare(const Session& session, const ChangeFlags& flags, Manifest manifest) {
@@ -38,7 +38,8 @@ bool came_from_inputs(const Session& session, const ChangeFlags& flags, const Re
   return !record.file.empty() && flags.inputs.cover(record.file);
 }
 
-Result<Changes> find_leftovers(const Session& session, const ChangeFlags& flags, const Changes& kept) {
+Result<Changes> find_leftovers(const Session& session, const ChangeFlags& flags,
+                               const Changes& kept) {
   std::set<std::string> declared;
   for (const Change& change : kept) declared.insert(change.object().identity());
   Changes leftovers;
@@ -72,7 +73,8 @@ Result<> check_prune_spares(const Named& pruned, const Changes& kept) {
 
 resource::Write write_for(const Change& change) {
   if (change.prunes()) {
-    resource::Write write = resource::Write::remove(change.object().ref(), resource::Propagation::background);
+    resource::Write write =
+        resource::Write::remove(change.object().ref(), resource::Propagation::background);
     write.if_uid = resource::uid_of(change.live);
     return write;
   }
@@ -96,7 +98,8 @@ Error locate(const Session& session, const resource::Status& refusal, const Chan
     const bool has_field = !cause.field.empty() && cause.field != "<nil>";
     text += line(cause.field, has_field ? cause.field + ": " + cause.message : cause.message);
   }
-  if (text.empty()) text = line(refusal.kind == "namespaces" ? "metadata.namespace" : "", refusal.message);
+  if (text.empty())
+    text = line(refusal.kind == "namespaces" ? "metadata.namespace" : "", refusal.message);
   return {Code::invalid_object, text + "Nothing was changed.", {}};
 }
 
@@ -105,7 +108,8 @@ Error locate(const Session& session, const resource::Status& refusal, const Chan
 std::string_view Change::outcome() const {
   if (prunes()) return "pruned";
   if (live.is_null()) return "created";
-  return declared_part(object(), live) == declared_part(object(), result) ? "unchanged" : "configured";
+  return declared_part(object(), live) == declared_part(object(), result) ? "unchanged"
+                                                                          : "configured";
 }
 
 Json Change::summary() const {
@@ -118,12 +122,14 @@ Json Change::summary() const {
 
 Result<Changes> gather_changes(const Session& session, const ChangeFlags& flags) {
   if (flags.prune && flags.set.empty() && absl::c_linear_search(flags.inputs.paths, "-")) {
-    return fail(Code::invalid_argument,
-                "to prune what came from standard input, name it with --set NAME each time you apply it");
+    return fail(
+        Code::invalid_argument,
+        "to prune what came from standard input, name it with --set NAME each time you apply it");
   }
   KEELSON_LET(manifests, read_manifests(session, flags.inputs, {.required_ns = flags.target.ns}));
   if (manifests.size() > resource::max_commit_objects) {
-    return fail(Code::too_large, "the files hold {} objects, and one apply takes {}; apply them in parts",
+    return fail(Code::too_large,
+                "the files hold {} objects, and one apply takes {}; apply them in parts",
                 manifests.size(), resource::max_commit_objects);
   }
   Changes changes;
@@ -133,7 +139,8 @@ Result<Changes> gather_changes(const Session& session, const ChangeFlags& flags)
   }
   if (!flags.prune) return changes;
   KEELSON_LET(leftovers, find_leftovers(session, flags, changes));
-  for (const Change& leftover : leftovers) KEELSON_TRY(check_prune_spares(leftover.object(), changes));
+  for (const Change& leftover : leftovers)
+    KEELSON_TRY(check_prune_spares(leftover.object(), changes));
   absl::c_move(leftovers, std::back_inserter(changes));
   return changes;
 }

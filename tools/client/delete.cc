@@ -16,10 +16,12 @@ Result<Subjects> subjects_to_delete(const Session& session, const DeleteFlags& f
     KEELSON_LET(subjects, flags.subjects(session));
     const bool selects = flags.all || !flags.labels.empty() || !flags.fields.empty();
     if (subjects.front().name.empty() == selects) return subjects;
-    return fail(Code::invalid_argument, "say which to delete: either names, or -l SELECTOR, or --all");
+    return fail(Code::invalid_argument,
+                "say which to delete: either names, or -l SELECTOR, or --all");
   }
   KEELSON_LET(manifests, read_manifests(session, flags.inputs,
-                                        {.required_ns = flags.target.ns, .skip_unknown_kinds = flags.ignore_not_found}));
+                                        {.required_ns = flags.target.ns,
+                                         .skip_unknown_kinds = flags.ignore_not_found}));
   // Namespaces and definitions go last.
   Subjects subjects;
   for (auto manifest = manifests.rbegin(); manifest != manifests.rend(); ++manifest) {
@@ -47,8 +49,10 @@ Result<std::vector<Awaited>> find_doomed(const Session& session, const DeleteFla
     if (live) {
       add(*live);
     } else if (!flags.ignore_not_found) {
-      return fail(Code::not_found, "{} not found, so nothing was deleted. To skip what is missing, add --ignore-not-found",
-                  session.describe(subject));
+      return fail(
+          Code::not_found,
+          "{} not found, so nothing was deleted. To skip what is missing, add --ignore-not-found",
+          session.describe(subject));
     }
   }
   return doomed;
@@ -56,20 +60,25 @@ Result<std::vector<Awaited>> find_doomed(const Session& session, const DeleteFla
 
 resource::Propagation propagation_of(const std::string& cascade) {
   if (cascade == "orphan") return resource::Propagation::orphan;
-  return cascade == "foreground" ? resource::Propagation::foreground : resource::Propagation::background;
+  return cascade == "foreground" ? resource::Propagation::foreground
+                                 : resource::Propagation::background;
 }
 
-Result<std::vector<Awaited>> delete_all(const Session& session, const DeleteFlags& flags, const Subjects& subjects) {
+Result<std::vector<Awaited>> delete_all(const Session& session, const DeleteFlags& flags,
+                                        const Subjects& subjects) {
   for (int attempt = 1;; ++attempt) {
     KEELSON_LET(doomed, find_doomed(session, flags, subjects));
     if (doomed.empty()) return doomed;
     if (doomed.size() > resource::max_commit_objects) {
-      return fail(Code::too_large, "{} objects match, and one delete takes {}; narrow it down, or delete their namespace",
-                  doomed.size(), resource::max_commit_objects);
+      return fail(
+          Code::too_large,
+          "{} objects match, and one delete takes {}; narrow it down, or delete their namespace",
+          doomed.size(), resource::max_commit_objects);
     }
     resource::Commit commit{.dry_run = flags.dry_run};
     for (const Awaited& one : doomed) {
-      commit.writes.push_back(resource::Write::remove(one.object.ref(), propagation_of(flags.cascade)));
+      commit.writes.push_back(
+          resource::Write::remove(one.object.ref(), propagation_of(flags.cascade)));
       commit.writes.back().if_uid = one.uid;
     }
     const auto written = session.client->commit(std::move(commit));
@@ -89,7 +98,8 @@ Result<int> run_delete(const DeleteFlags& flags) {
   KEELSON_LET(deleted, delete_all(session, flags, subjects));
   if (deleted.empty() && !flags.ignore_not_found) note("Nothing to delete.");
   for (const Awaited& one : deleted) {
-    print(fmt::format("{} {}\n", session.describe(one.object), flags.dry_run ? "would be deleted" : "deleted"));
+    print(fmt::format("{} {}\n", session.describe(one.object),
+                      flags.dry_run ? "would be deleted" : "deleted"));
   }
   KEELSON_TRY(flush_output());
   if (flags.wait && !flags.dry_run) KEELSON_TRY(wait_for(session, deleted, flags.timeout));

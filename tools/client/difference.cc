@@ -70,7 +70,8 @@ const Json& part_named(const Json& value, const std::string& name) {
 bool still_holds(const Json& applied, const Json& live) {
   if (applied.is_null() || is_elided(applied)) return true;
   if (applied.is_array()) {
-    return live.is_array() && std::equal(applied.begin(), applied.end(), live.begin(), live.end(), still_holds);
+    return live.is_array() &&
+           std::equal(applied.begin(), applied.end(), live.begin(), live.end(), still_holds);
   }
   if (!applied.is_object()) return applied == live;
   for (const auto& part : applied.items()) {
@@ -89,7 +90,8 @@ class Comparison {
     const auto is_map = [](const Json& value) { return value.is_object() || value.is_null(); };
     const bool has_parts = !live.empty() || !wanted.empty();
     if (has_parts && is_map(live) && is_map(wanted)) return compare_parts(field, false);
-    if (has_parts && is_named_list(live) && is_named_list(wanted) && keeps_its_order(live, wanted)) {
+    if (has_parts && is_named_list(live) && is_named_list(wanted) &&
+        keeps_its_order(live, wanted)) {
       return compare_parts(field, true);
     }
     compare_whole(field);
@@ -115,12 +117,14 @@ class Comparison {
                .applied = part_named(field.applied, name),
                .live = part_named(field.live, name),
                .wanted = part_named(field.wanted, name),
-               .claims = claims_on(field.claims, list ? "k:" + Json{{"name", name}}.dump() : "f:" + name)});
+               .claims = claims_on(field.claims,
+                                   list ? "k:" + Json{{"name", name}}.dump() : "f:" + name)});
     }
   }
 
   void compare_whole(const Versions& field) {
-    FieldChange change{field.path, is_elided(field.applied) ? Json() : field.applied, field.live, field.wanted};
+    FieldChange change{field.path, is_elided(field.applied) ? Json() : field.applied, field.live,
+                       field.wanted};
     const bool claimed = has_record_ && !field.claims.empty();
     if (field.live == field.wanted) {
       change.kept = claimed && field.config.is_null();
@@ -150,7 +154,8 @@ class Comparison {
   static std::vector<Claim> claims_on(const std::vector<Claim>& claims, const std::string& key) {
     std::vector<Claim> narrowed;
     for (const Claim& claim : claims) {
-      const Json& fields = claim.fields->empty() ? *claim.fields : resource::member(*claim.fields, key);
+      const Json& fields =
+          claim.fields->empty() ? *claim.fields : resource::member(*claim.fields, key);
       if (fields.is_object()) narrowed.push_back({claim.manager, &fields});
     }
     return narrowed;
@@ -166,7 +171,8 @@ std::vector<Claim> claims_of_others(const Json& live) {
   for (const Json& entry : resource::member(live, "metadata", "managedFields")) {
     const std::string_view manager = resource::text_of(resource::member(entry, "manager"));
     const Json& fields = resource::member(entry, "fieldsV1");
-    if (manager != apply_manager && !fields.empty()) claims.push_back({std::string(manager), &fields});
+    if (manager != apply_manager && !fields.empty())
+      claims.push_back({std::string(manager), &fields});
   }
   return claims;
 }

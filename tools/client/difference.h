@@ -21,7 +21,7 @@ struct FieldChange {
 
 // `config` is what the files say, `live` the stored object (or null) with its record of the last
 // apply, and `wanted` what applying `config` would store.
-[[nodiscard]] std::vector<FieldChange> three_way(const Named& object, const Json& config, const Json& live,
-                                                 const Json& wanted);
+[[nodiscard]] std::vector<FieldChange> three_way(const Named& object, const Json& config,
+                                                 const Json& live, const Json& wanted);
 
 }  // namespace keelson::cli

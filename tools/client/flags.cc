@@ -26,12 +26,18 @@ std::optional<std::chrono::seconds> parse_seconds(std::string text) {
 
 void add_target_flags(CLI::App& command, client::Target& target) {
   CLI::Option* data_dir =
-      command.add_option("--data-dir", target.data_dir, "The directory of a server on this machine (or $KEELSON_DATA_DIR)")
+      command
+          .add_option("--data-dir", target.data_dir,
+                      "The directory of a server on this machine (or $KEELSON_DATA_DIR)")
           ->type_name("DIR");
-  command.add_option("--kubeconfig", target.kubeconfig, "The kubeconfig of any server (or $KUBECONFIG)")
+  command
+      .add_option("--kubeconfig", target.kubeconfig,
+                  "The kubeconfig of any server (or $KUBECONFIG)")
       ->type_name("FILE")
       ->excludes(data_dir);
-  command.add_option("--context", target.context, "A context of the kubeconfig, if not its current one")
+  command
+      .add_option("--context", target.context,
+                  "A context of the kubeconfig, if not its current one")
       ->type_name("NAME");
 }
 
@@ -40,8 +46,8 @@ void add_namespace_flag(CLI::App& command, client::Target& target) {
       ->type_name("NAME");
 }
 
-CLI::Option* add_duration_flag(CLI::App& command, const std::string& name, std::chrono::seconds& value,
-                               const std::string& help) {
+CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
+                               std::chrono::seconds& value, const std::string& help) {
   const auto take = [name, &value](const std::string& text) {
     const auto length = parse_seconds(text);
     if (!length) throw CLI::ValidationError(name, "give a duration, such as 90s, 1h30m or 7d");

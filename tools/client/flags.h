@@ -18,7 +18,7 @@ void add_target_flags(CLI::App& command, client::Target& target);
 // -n, --namespace.
 void add_namespace_flag(CLI::App& command, client::Target& target);
 // Takes "90s", "1h30m", "7d" or a number of seconds. What `value` holds now is the default.
-CLI::Option* add_duration_flag(CLI::App& command, const std::string& name, std::chrono::seconds& value,
-                               const std::string& help);
+CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
+                               std::chrono::seconds& value, const std::string& help);
 
 }  // namespace keelson::cli

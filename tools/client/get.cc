@@ -22,12 +22,15 @@ net::ClientRequest request_for(const Listing& listing, std::string target) {
 }
 
 // Returns the version that the list shows.
-Reply<Revision> read_list(const Session& session, const GetFlags& flags, const Named& subject, Listing& listing) {
+Reply<Revision> read_list(const Session& session, const GetFlags& flags, const Named& subject,
+                          Listing& listing) {
   resource::ListOptions options{.limit = page_objects};
   Revision version;
   do {
-    KEELSON_LET(page, session.connection->call(request_for(
-                          listing, client::list_target(subject.kind.type, flags.selection(subject), options))));
+    KEELSON_LET(
+        page,
+        session.connection->call(request_for(
+            listing, client::list_target(subject.kind.type, flags.selection(subject), options))));
     version = resource::resource_version_of(page);
     options.continue_token = resource::text_of(resource::member(page, "metadata", "continue"));
     listing.add(std::move(page), "ADDED");
@@ -35,13 +38,16 @@ Reply<Revision> read_list(const Session& session, const GetFlags& flags, const N
   return version;
 }
 
-Reply<> read_subject(const Session& session, const GetFlags& flags, const Named& subject, Listing& listing) {
+Reply<> read_subject(const Session& session, const GetFlags& flags, const Named& subject,
+                     Listing& listing) {
   if (subject.name.empty()) return read_list(session, flags, subject, listing).map([](Revision) {});
   return session.connection->call(request_for(listing, resource::wire::url_path(subject.ref())))
       .map([&](Json object) { listing.add(std::move(object)); });
 }
 
-bool shows_documents(const GetFlags& flags) { return flags.output == "json" || flags.output == "yaml"; }
+bool shows_documents(const GetFlags& flags) {
+  return flags.output == "json" || flags.output == "yaml";
+}
 
 Result<> print_now(const GetFlags& flags, Listing& listing) {
   print(listing.take_text());
@@ -53,14 +59,17 @@ Result<> print_now(const GetFlags& flags, Listing& listing) {
 
 // Prints changes after `version`, and moves it on, until the stream ends. A batch is printed only
 // once it is whole, so that resuming repeats and loses nothing.
-Reply<> follow(const Session& session, const GetFlags& flags, const Named& subject, Listing& listing,
-               Revision& version) {
-  KEELSON_LET(stream, session.connection->stream(request_for(
-                          listing, client::watch_target(subject.kind.type, flags.selection(subject), version))));
+Reply<> follow(const Session& session, const GetFlags& flags, const Named& subject,
+               Listing& listing, Revision& version) {
+  KEELSON_LET(
+      stream,
+      session.connection->stream(request_for(
+          listing, client::watch_target(subject.kind.type, flags.selection(subject), version))));
   std::vector<resource::Event> batch;
   for (auto line = stream->read_line(); line && *line; line = stream->read_line()) {
     if (!(*line)->empty()) {
-      KEELSON_LET(event, resource::wire::decode_event(Json::parse(**line, nullptr, /*allow_exceptions=*/false)));
+      KEELSON_LET(event, resource::wire::decode_event(
+                             Json::parse(**line, nullptr, /*allow_exceptions=*/false)));
       batch.push_back(std::move(event));
       continue;
     }
@@ -84,13 +93,17 @@ Result<int> watch_subject(const Session& session, const GetFlags& flags, const N
   while (true) {
     const Reply<> ended = [&]() -> Reply<> {
       if (version) return follow(session, flags, subject, listing, version);
-      return read_list(session, flags, subject, listing).map([&](Revision listed) { version = listed; });
+      return read_list(session, flags, subject, listing).map([&](Revision listed) {
+        version = listed;
+      });
     }();
     KEELSON_TRY(print_now(flags, listing));
     if (ended) {
       reachable = true;
     } else if (ended.error().reason == resource::Reason::expired) {
-      note("The server was restored, or no longer has this history. What follows is all that exists now.");
+      note(
+          "The server was restored, or no longer has this history. What follows is all that exists "
+          "now.");
       version = {};
     } else if (ended.error().reason == resource::Reason::unavailable) {
       if (std::exchange(reachable, false)) note("Lost the server; trying again.");
@@ -105,7 +118,8 @@ void print_documents(const GetFlags& flags, std::list<Listing>& listings, bool o
   Json items = Json::array();
   for (Listing& listing : listings) absl::c_move(listing.take_objects(), std::back_inserter(items));
   if (!one_object) {
-    print(to_document({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output));
+    print(to_document({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}},
+                      flags.output));
   } else if (!items.empty()) {
     print(to_document(items[0], flags.output));
   }
@@ -134,11 +148,13 @@ Result<int> run_get(const GetFlags& flags) {
     return fail(Code::invalid_argument, "-w follows one kind, or one object");
   }
 
-  const bool several_kinds = absl::c_any_of(subjects, [&](const Named& one) { return one.kind != first.kind; });
+  const bool several_kinds =
+      absl::c_any_of(subjects, [&](const Named& one) { return one.kind != first.kind; });
   std::list<Listing> listings;
   std::vector<std::string> missing;
   for (std::size_t i = 0; i < subjects.size(); ++i) {
-    if (i == 0 || subjects[i].kind != subjects[i - 1].kind) listings.emplace_back(flags, subjects[i].kind, several_kinds);
+    if (i == 0 || subjects[i].kind != subjects[i - 1].kind)
+      listings.emplace_back(flags, subjects[i].kind, several_kinds);
     const Reply<> read = read_subject(session, flags, subjects[i], listings.back());
     if (!read && read.error().code != Code::not_found) return fail(read.error());
     if (!read && !flags.ignore_not_found) missing.push_back(read.error().message);

@@ -15,7 +15,10 @@ std::string cell_text(const Json& cell) {
 }  // namespace
 
 Listing::Listing(const GetFlags& flags, resource::KindInfo kind, bool name_kinds)
-    : flags_(flags), kind_(std::move(kind)), name_kinds_(name_kinds), header_due_(!flags.no_headers) {}
+    : flags_(flags),
+      kind_(std::move(kind)),
+      name_kinds_(name_kinds),
+      header_due_(!flags.no_headers) {}
 
 std::string_view Listing::accept() const {
   return shows_table(flags_) ? "application/json;as=Table;v=v1;g=meta.k8s.io" : "application/json";
@@ -55,7 +58,8 @@ void Listing::add_table(const Json& table, std::string_view event) {
       const Json& column = definitions_[i];
       if (member(column, "priority") > 0 && flags_.output != "wide") continue;
       header.push_back(absl::AsciiStrToUpper(cell_text(member(column, "name"))));
-      row.push_back(name_kinds_ && member(column, "format") == "name" ? object.label() : cell_text(cells[i]));
+      row.push_back(name_kinds_ && member(column, "format") == "name" ? object.label()
+                                                                      : cell_text(cells[i]));
     }
     if (std::exchange(header_due_, false)) rows_.push_back(std::move(header));
     rows_.push_back(std::move(row));

@@ -48,7 +48,8 @@ Result<std::vector<Path>> files_at(const Path& path, bool recursive) {
   for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
        entry.increment(error)) {
     if (!recursive || is_hidden(entry->path().filename())) entry.disable_recursion_pending();
-    if (is_taken_in(entry->path().lexically_relative(path), recursive) && !entry->is_directory(error)) {
+    if (is_taken_in(entry->path().lexically_relative(path), recursive) &&
+        !entry->is_directory(error)) {
       files.push_back(entry->path());
       error.clear();  // Reading a broken link says what is wrong with it.
     }
@@ -72,7 +73,8 @@ Result<std::string> read_input(const Path& path) {
     if (bytes < chunk.size()) break;
   }
   if (file != nullptr && std::ferror(file) == 0) return text;
-  return fail(Code::io, "cannot read {}: {}", path.string(), std::generic_category().message(errno));
+  return fail(Code::io, "cannot read {}: {}", path.string(),
+              std::generic_category().message(errno));
 }
 
 Result<> read_documents(const Path& path, std::vector<Manifest>& manifests) {
@@ -94,7 +96,8 @@ Result<> read_documents(const Path& path, std::vector<Manifest>& manifests) {
   return {};
 }
 
-tl::unexpected<Error> refuse_field(const Manifest& manifest, std::string_view field, std::string_view why) {
+tl::unexpected<Error> refuse_field(const Manifest& manifest, std::string_view field,
+                                   std::string_view why) {
   return fail(Code::invalid_object, "{}: {}", manifest.place(field), printable(why));
 }
 
@@ -134,20 +137,23 @@ Result<> check_header(const Manifest& manifest) {
   for (const auto& [field, value] : required) {
     if (!text_of(*value).empty()) continue;
     const bool absent = value->is_null() || value->is_string();
-    return refuse_field(manifest, field,
-                        fmt::format("{} {}", field, absent ? "is required" : "must be text; put it in quotes"));
+    return refuse_field(
+        manifest, field,
+        fmt::format("{} {}", field, absent ? "is required" : "must be text; put it in quotes"));
   }
   const Json& ns = member(config, "metadata", "namespace");
   if (ns.is_null() || ns.is_string()) return {};
-  return refuse_field(manifest, "metadata.namespace", "metadata.namespace must be text; put it in quotes");
+  return refuse_field(manifest, "metadata.namespace",
+                      "metadata.namespace must be text; put it in quotes");
 }
 
 tl::unexpected<Error> unknown_kind(const Manifest& manifest, const KindIndex& index) {
   const std::string_view name = text_of(member(manifest.config, "kind"));
-  const auto similar = absl::c_find_if(index, [&](const auto& entry) { return entry.second.kind == name; });
-  const std::string advice = similar != index.end()
-                                 ? fmt::format("it has one in {}", similar->second.type.api_version())
-                                 : "check the spelling, or apply its CustomResourceDefinition too";
+  const auto similar =
+      absl::c_find_if(index, [&](const auto& entry) { return entry.second.kind == name; });
+  const std::string advice =
+      similar != index.end() ? fmt::format("it has one in {}", similar->second.type.api_version())
+                             : "check the spelling, or apply its CustomResourceDefinition too";
   return refuse_field(manifest, similar != index.end() ? "apiVersion" : "kind",
                       fmt::format("the server has no kind {} in {}; {}", name,
                                   text_of(member(manifest.config, "apiVersion")), advice));
@@ -184,9 +190,10 @@ Result<std::vector<Manifest>> read_all_documents(const Inputs& inputs) {
     }
   }
   if (!manifests.empty()) return manifests;
-  return fail(Code::invalid_argument,
-              "the input holds no objects. A folder gives its .yaml, .yml and .json files, and with "
-              "-R those of its subfolders");
+  return fail(
+      Code::invalid_argument,
+      "the input holds no objects. A folder gives its .yaml, .yml and .json files, and with "
+      "-R those of its subfolders");
 }
 
 }  // namespace
@@ -214,7 +221,8 @@ Result<std::vector<Manifest>> read_manifests(const Session& session, const Input
     const auto kind = index.find({manifest.config["apiVersion"], manifest.config["kind"]});
     if (kind == index.end() && options.skip_unknown_kinds) continue;
     if (kind == index.end()) return unknown_kind(manifest, index);
-    KEELSON_TRY(settle_namespace(manifest, kind->second, session.connection->ns(), options.required_ns));
+    KEELSON_TRY(
+        settle_namespace(manifest, kind->second, session.connection->ns(), options.required_ns));
     manifest.object = name_object(kind->second, manifest.config);
     const auto [first, is_new] = places.emplace(manifest.object.identity(), manifest.place());
     if (!is_new) {

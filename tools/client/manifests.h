@@ -40,7 +40,8 @@ struct ManifestOptions {
 // A folder gives its .yaml, .yml and .json files, in order of name. Namespaces and definitions come
 // first in the result, and a kind may be one that the files themselves define. What is wrong with
 // a file's content is `invalid_object`.
-[[nodiscard]] Result<std::vector<Manifest>> read_manifests(const Session& session, const Inputs& inputs,
+[[nodiscard]] Result<std::vector<Manifest>> read_manifests(const Session& session,
+                                                           const Inputs& inputs,
                                                            const ManifestOptions& options);
 
 }  // namespace keelson::cli

@@ -27,7 +27,8 @@ std::string printable(std::string_view text) {
   std::string shown;
   for (std::size_t i = 0; i < text.size(); ++i) {
     // U+0080 to U+009F are control characters too.
-    const bool wide_control = text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    const bool wide_control =
+        text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
     const auto byte = static_cast<unsigned char>(text[wide_control ? ++i : i]);
     if (byte == '\n') {
       shown += "\\n";

@@ -16,7 +16,8 @@ Result<controllers::Preview> preview_steps(const Session& session, const Changes
   for (const Change& change : changes) {
     const Named& object = change.object();
     if (change.prunes()) {
-      proposal.deletions.push_back({object.kind.type.api_version(), object.kind.kind, object.ns, object.name});
+      proposal.deletions.push_back(
+          {object.kind.type.api_version(), object.kind.kind, object.ns, object.name});
     } else {
       proposal.objects.push_back(change.result);
     }
@@ -48,9 +49,10 @@ Result<SavedPlan> decode_saved_plan(const std::string& text) try {
   SavedPlan plan{.preview = std::move(preview)};
   for (const Json& entry : json.at("changes")) {
     KEELSON_LET(kinds, resource::wire::decode_kinds(entry.at("kind")));
-    plan.objects.emplace_back(Manifest{.object = {kinds.at(0), entry.at("namespace"), entry.at("name")},
-                                       .config = entry.at("config")},
-                              Revision{entry.at("resourceVersion")});
+    plan.objects.emplace_back(
+        Manifest{.object = {kinds.at(0), entry.at("namespace"), entry.at("name")},
+                 .config = entry.at("config")},
+        Revision{entry.at("resourceVersion")});
   }
   return plan;
 } catch (const std::exception&) {
@@ -58,13 +60,15 @@ Result<SavedPlan> decode_saved_plan(const std::string& text) try {
 }
 
 tl::unexpected<Error> stale(std::string_view why) {
-  return fail(Code::conflict, "the plan is stale: {}. Nothing was changed; run `keelson plan` again", why);
+  return fail(Code::conflict,
+              "the plan is stale: {}. Nothing was changed; run `keelson plan` again", why);
 }
 
 }  // namespace
 
 std::size_t Plan::count(std::string_view outcome) const {
-  return absl::c_count_if(changes, [&](const Change& change) { return change.outcome() == outcome; });
+  return absl::c_count_if(changes,
+                          [&](const Change& change) { return change.outcome() == outcome; });
 }
 
 std::size_t Plan::blocked_steps() const {
@@ -90,9 +94,10 @@ Result<Changes> load_current_plan(const Session& session, const Path& file) {
   KEELSON_LET(text, Files().read(file));
   Result<SavedPlan> saved = decode_saved_plan(text);
   if (!saved) {
-    return fail(Code::invalid_argument,
-                "{} is not a plan from this version's `keelson plan --out`. To apply manifests, use -f",
-                file.string());
+    return fail(
+        Code::invalid_argument,
+        "{} is not a plan from this version's `keelson plan --out`. To apply manifests, use -f",
+        file.string());
   }
   Changes changes;
   for (auto& [manifest, version] : saved->objects) {
@@ -104,7 +109,8 @@ Result<Changes> load_current_plan(const Session& session, const Path& file) {
     changes.push_back({std::move(manifest), std::move(live)});
   }
   KEELSON_LET(now, make_plan(session, changes));
-  if (now.preview.steps != saved->preview.steps) return stale("controllers would now take other steps");
+  if (now.preview.steps != saved->preview.steps)
+    return stale("controllers would now take other steps");
   return changes;
 }
 

@@ -25,7 +25,9 @@ std::string shown(const Json& value) {
   return fmt::format("({} bytes; see -o json)", text.size());
 }
 
-bool has_lines(const Json& value) { return resource::text_of(value).find('\n') != std::string_view::npos; }
+bool has_lines(const Json& value) {
+  return resource::text_of(value).find('\n') != std::string_view::npos;
+}
 
 std::vector<std::string> lines_of(const Json& value) {
   if (value.is_null()) return {};
@@ -48,8 +50,9 @@ std::string line_difference(const Json& live, const Json& wanted) {
   const std::vector<std::string> old_lines = lines_of(live);
   const std::vector<std::string> new_lines = lines_of(wanted);
   const auto [old_begin, new_begin] = std::ranges::mismatch(old_lines, new_lines);
-  const auto [old_end, new_end] = std::mismatch(old_lines.rbegin(), std::reverse_iterator(old_begin),
-                                                new_lines.rbegin(), std::reverse_iterator(new_begin));
+  const auto [old_end, new_end] =
+      std::mismatch(old_lines.rbegin(), std::reverse_iterator(old_begin), new_lines.rbegin(),
+                    std::reverse_iterator(new_begin));
   return marked_lines({old_begin, old_end.base()}, '-', Colour::red) +
          marked_lines({new_begin, new_end.base()}, '+', Colour::green);
 }
@@ -57,9 +60,11 @@ std::string line_difference(const Json& live, const Json& wanted) {
 std::string drift_remark(const FieldChange& field) {
   if (!field.drift) return "";
   const std::string who = field.by.empty() ? "someone else" : printable(field.by);
-  std::string remark = fmt::format("  # drift: {} by {}", field.live.is_null() ? "removed" : "set", who);
+  std::string remark =
+      fmt::format("  # drift: {} by {}", field.live.is_null() ? "removed" : "set", who);
   if (field.kept) remark += "; not in the files, so it stays";
-  if (!field.applied.is_null() && !has_lines(field.applied)) remark += "; last applied " + shown(field.applied);
+  if (!field.applied.is_null() && !has_lines(field.applied))
+    remark += "; last applied " + shown(field.applied);
   return paint(Colour::yellow, remark);
 }
 
@@ -82,7 +87,8 @@ std::string change_text(const Session& session, const Change& change) {
   std::string fields;
   for (const FieldChange& field : fields_of(change)) fields += field_text(field);
   const std::string_view outcome = change.outcome();
-  if (outcome == "unchanged") return fields.empty() ? "" : fmt::format("= {} is unchanged\n{}", name, fields);
+  if (outcome == "unchanged")
+    return fields.empty() ? "" : fmt::format("= {} is unchanged\n{}", name, fields);
   const bool is_new = outcome == "created";
   return fmt::format("{}  ({})\n{}",
                      is_new ? paint(Colour::green, "+ " + name + " will be created")
@@ -97,8 +103,11 @@ std::string steps_text(const controllers::Preview& preview) {
   int number = 0;
   for (const controllers::PlannedStep& step : preview.steps) {
     const auto& object = step.object;
-    if (previous == nullptr || previous->object != object || previous->controller != step.controller) {
-      text += printable(fmt::format("  {} {}{}{}", object.kind, object.ns, object.ns.empty() ? "" : "/", object.name)) + "\n";
+    if (previous == nullptr || previous->object != object ||
+        previous->controller != step.controller) {
+      text += printable(fmt::format("  {} {}{}{}", object.kind, object.ns,
+                                    object.ns.empty() ? "" : "/", object.name)) +
+              "\n";
       number = 1;
     } else if (previous->stage != step.stage) {
       ++number;  // Steps that share a number run in parallel.
@@ -114,13 +123,15 @@ std::string steps_text(const controllers::Preview& preview) {
 }
 
 std::string summary_text(const Plan& plan) {
-  std::string text = plan.has_changes()
-                         ? fmt::format("Plan: {} to create, {} to change, {} to delete, {} unchanged.",
-                                       plan.count("created"), plan.count("configured"),
-                                       plan.count("pruned"), plan.count("unchanged"))
-                         : "No changes.";
+  std::string text =
+      plan.has_changes()
+          ? fmt::format("Plan: {} to create, {} to change, {} to delete, {} unchanged.",
+                        plan.count("created"), plan.count("configured"), plan.count("pruned"),
+                        plan.count("unchanged"))
+          : "No changes.";
   if (const std::size_t blocked = plan.blocked_steps(); blocked > 0) {
-    text += paint(Colour::red, fmt::format(" {} step{} cannot succeed.", blocked, blocked == 1 ? "" : "s"));
+    text += paint(Colour::red,
+                  fmt::format(" {} step{} cannot succeed.", blocked, blocked == 1 ? "" : "s"));
   }
   return text + "\n";
 }

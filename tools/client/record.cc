@@ -44,7 +44,9 @@ void elide_secret_values(Json& secret) {
   }
 }
 
-std::string as_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string as_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 }  // namespace
 
@@ -62,14 +64,16 @@ void attach_record(const Named& object, Record record, Json& config) {
 
   // Annotations of any other type are the server's to refuse.
   Json& annotations = config["metadata"]["annotations"];
-  if (annotations.is_null() || annotations.is_object()) annotations[record_annotation] = as_text(stored);
+  if (annotations.is_null() || annotations.is_object())
+    annotations[record_annotation] = as_text(stored);
 }
 
 std::optional<Record> read_record(const Named& object, const Json& live) {
   using resource::member;
   using resource::text_of;
-  const Json stored = Json::parse(text_of(member(live, "metadata", "annotations", record_annotation)),
-                                  nullptr, /*allow_exceptions=*/false);
+  const Json stored =
+      Json::parse(text_of(member(live, "metadata", "annotations", record_annotation)), nullptr,
+                  /*allow_exceptions=*/false);
   if (text_of(member(stored, "object")) != object.identity()) return std::nullopt;
   return Record{.file = std::string(text_of(member(stored, "file"))),
                 .set = std::string(text_of(member(stored, "set"))),
@@ -85,8 +89,9 @@ Json declared_part(const Named& object, Json whole) {
   whole.erase("kind");
   if (object.kind.has_status) whole.erase("status");
   Json& metadata = whole["metadata"];
-  for (const char* name : {"name", "namespace", "uid", "resourceVersion", "generation", "managedFields",
-                           "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"}) {
+  for (const char* name :
+       {"name", "namespace", "uid", "resourceVersion", "generation", "managedFields",
+        "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"}) {
     metadata.erase(name);
   }
   if (resource::member(metadata, "annotations").is_object()) {

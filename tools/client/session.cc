@@ -22,9 +22,9 @@ bool answers_to(const KindInfo& kind, const std::string& word) {
   const auto& [name, group] = parts;
   const bool group_fits = group == kind.type.version + "." + kind.type.group ||
                           (kind.preferred && (group.empty() || group == kind.type.group));
-  return group_fits &&
-         (name == kind.type.plural || name == kind.singular ||
-          name == absl::AsciiStrToLower(kind.kind) || absl::c_linear_search(kind.short_names, name));
+  return group_fits && (name == kind.type.plural || name == kind.singular ||
+                        name == absl::AsciiStrToLower(kind.kind) ||
+                        absl::c_linear_search(kind.short_names, name));
 }
 
 bool is_built_in(const KindInfo& kind) {
@@ -44,7 +44,8 @@ Result<Kinds> kinds_named(const Kinds& all, const std::string& given) {
     if (answers_to(kind, word)) found.push_back(kind);
   }
   if (found.size() > 1) {
-    if (const auto own = absl::c_find_if(found, is_built_in); own != found.end()) return Kinds{*own};
+    if (const auto own = absl::c_find_if(found, is_built_in); own != found.end())
+      return Kinds{*own};
     return fail(Code::invalid_argument, "\"{}\" names several kinds; write one of: {}", given,
                 names_of(found));
   }
@@ -57,8 +58,11 @@ Result<Kinds> kinds_named(const Kinds& all, const std::string& given) {
 }
 
 // Each kind as it was typed, with a name or "".
-Result<std::vector<std::pair<std::string, std::string>>> pair_up(const std::vector<std::string>& words) {
-  const auto has_slash = [](const std::string& word) { return word.find('/') != std::string::npos; };
+Result<std::vector<std::pair<std::string, std::string>>> pair_up(
+    const std::vector<std::string>& words) {
+  const auto has_slash = [](const std::string& word) {
+    return word.find('/') != std::string::npos;
+  };
   const auto is_blank = [](const std::string& word) { return word.empty() || word.ends_with('/'); };
   if (words.empty() || absl::c_any_of(words, is_blank) ||
       absl::c_any_of(words, has_slash) != absl::c_all_of(words, has_slash)) {
@@ -66,7 +70,8 @@ Result<std::vector<std::pair<std::string, std::string>>> pair_up(const std::vect
   }
   std::vector<std::pair<std::string, std::string>> pairs;
   if (has_slash(words[0])) {
-    for (const std::string& word : words) pairs.push_back(absl::StrSplit(word, absl::MaxSplits('/', 1)));
+    for (const std::string& word : words)
+      pairs.push_back(absl::StrSplit(word, absl::MaxSplits('/', 1)));
     return pairs;
   }
   for (const auto kind : absl::StrSplit(words[0], ',')) {
@@ -83,12 +88,13 @@ std::string Named::identity() const {
 }
 
 std::string Named::label() const {
-  return fmt::format("{}{}{}/{}", absl::AsciiStrToLower(kind.kind), kind.type.group.empty() ? "" : ".",
-                     kind.type.group, printable(name));
+  return fmt::format("{}{}{}/{}", absl::AsciiStrToLower(kind.kind),
+                     kind.type.group.empty() ? "" : ".", kind.type.group, printable(name));
 }
 
 Named name_object(const KindInfo& kind, const Json& object) {
-  return {kind, std::string(resource::namespace_of(object)), std::string(resource::name_of(object))};
+  return {kind, std::string(resource::namespace_of(object)),
+          std::string(resource::name_of(object))};
 }
 
 Result<Session> Session::open(const client::Target& target) {

@@ -21,9 +21,11 @@ Result<int> run_token_create(const TokenFlags& flags) {
     return 0;
   }
   const bool as_kubeconfig = flags.output == "kubeconfig" && token.contains("kubeconfig");
-  if (!flags.output.empty() && !as_kubeconfig) note("The server has no --listen address, so here is the token alone.");
+  if (!flags.output.empty() && !as_kubeconfig)
+    note("The server has no --listen address, so here is the token alone.");
   print(as_kubeconfig ? token_field(token, "kubeconfig") : token_field(token, "token") + "\n");
-  note(fmt::format("Created the {} token \"{}\". It cannot be shown again.", flags.role, flags.name));
+  note(fmt::format("Created the {} token \"{}\". It cannot be shown again.", flags.role,
+                   flags.name));
   return 0;
 }
 
@@ -32,16 +34,19 @@ Result<int> run_token_list(const TokenFlags& flags) {
   KEELSON_LET(reply, connection->call({.target = std::string(access::tokens_path)}));
   std::vector<Columns::Row> rows = {{"NAME", "ROLE", "CREATED"}};
   for (const Json& token : resource::member(reply, "tokens")) {
-    rows.push_back({token_field(token, "name"), token_field(token, "role"), token_field(token, "created")});
+    rows.push_back(
+        {token_field(token, "name"), token_field(token, "role"), token_field(token, "created")});
   }
-  print(flags.output.empty() ? Columns().format(std::move(rows)) : to_document(reply, flags.output));
+  print(flags.output.empty() ? Columns().format(std::move(rows))
+                             : to_document(reply, flags.output));
   return 0;
 }
 
 Result<int> run_token_revoke(const TokenFlags& flags) {
   KEELSON_LET(connection, client::Connection::open(flags.target));
   KEELSON_TRY(connection->call(
-      {.method = "DELETE", .target = fmt::format("{}/{}", access::tokens_path, net::percent_encode(flags.name))}));
+      {.method = "DELETE",
+       .target = fmt::format("{}/{}", access::tokens_path, net::percent_encode(flags.name))}));
   print(fmt::format("token/{} revoked\n", flags.name));
   return 0;
 }

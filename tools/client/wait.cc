@@ -16,9 +16,12 @@ constexpr std::chrono::milliseconds longest_pause{200};
 constexpr std::chrono::seconds silent_time{1};
 
 std::string condition_text(const Json& condition) {
-  const auto field = [&](const char* name) { return resource::text_of(resource::member(condition, name)); };
+  const auto field = [&](const char* name) {
+    return resource::text_of(resource::member(condition, name));
+  };
   const std::string_view detail = field("message").empty() ? field("reason") : field("message");
-  return fmt::format("{} is {}{}{}", field("type"), field("status"), detail.empty() ? "" : ": ", detail);
+  return fmt::format("{} is {}{}{}", field("type"), field("status"), detail.empty() ? "" : ": ",
+                     detail);
 }
 
 bool holds_up(const Json& condition) {
@@ -52,7 +55,8 @@ Readiness look_at(const Session& session, const Awaited& awaited) {
   return home && resource::is_inert(*home) ? Readiness{} : readiness;
 }
 
-Readiness await_one(const Session& session, const Awaited& awaited, WaitClock::time_point deadline) {
+Readiness await_one(const Session& session, const Awaited& awaited,
+                    WaitClock::time_point deadline) {
   const auto speak_from = WaitClock::now() + silent_time;
   std::string last_said;
   for (auto pause = first_pause;; pause = std::min(2 * pause, longest_pause)) {
@@ -82,19 +86,22 @@ Readiness readiness_of(const resource::KindInfo& kind, const Json& object) {
   if (phase == "Succeeded") return {};
   for (const Json& condition : resource::member(status, "conditions")) {
     if (resource::member(condition, "type") == "Ready" && is_behind(condition)) return behind;
-    if (holds_up(condition)) return {phase == "Failed" ? State::failed : State::pending, condition_text(condition)};
+    if (holds_up(condition))
+      return {phase == "Failed" ? State::failed : State::pending, condition_text(condition)};
   }
   return phase == "Failed" ? Readiness{State::failed, "its phase is Failed"} : Readiness{};
 }
 
-Result<> wait_for(const Session& session, const std::vector<Awaited>& objects, std::chrono::seconds timeout) {
+Result<> wait_for(const Session& session, const std::vector<Awaited>& objects,
+                  std::chrono::seconds timeout) {
   const auto deadline = WaitClock::now() + timeout;
   std::string problems;
   for (const Awaited& awaited : objects) {
     const Readiness readiness = await_one(session, awaited, deadline);
     if (readiness.state == State::ready) continue;
     problems += fmt::format("\n  {} {}: {}", session.describe(awaited.object),
-                            readiness.state == State::failed ? "failed" : "timed out", printable(readiness.why));
+                            readiness.state == State::failed ? "failed" : "timed out",
+                            printable(readiness.why));
   }
   if (problems.empty()) return {};
   return fail(Code::timeout, "the change is stored, but has not taken effect:{}", problems);

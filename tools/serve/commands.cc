@@ -35,12 +35,14 @@ Result<int> serve(const ServeFlags& flags) {
 void add_history_flags(CLI::App& command, PlaneOptions& plane) {
   add_duration_flag(command, "--history", plane.history.age,
                     "How far back watches, `history` and `rewind` can reach; 0 is no bound");
-  command.add_option("--history-size", plane.history.bytes, "The most room for history; 0 is no bound")
+  command
+      .add_option("--history-size", plane.history.bytes, "The most room for history; 0 is no bound")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE")
       ->default_str(fmt::format("{}MiB", plane.history.bytes >> 20));
   CLI::Option* archive =
-      command.add_option("--archive", plane.archive.directory, "Back up continuously to this folder")
+      command
+          .add_option("--archive", plane.archive.directory, "Back up continuously to this folder")
           ->type_name("DIR");
   add_duration_flag(command, "--archive-retention", plane.archive.retention,
                     "How far back the archive can restore")

@@ -25,31 +25,44 @@ using testing::Not;
 class Credentials : public testing::Test {
  protected:
   std::unique_ptr<Access> open(std::vector<std::string> names = {}) {
-    return must(Access::open({.data_dir = directory_.path(), .names = std::move(names), .clock = clock_, .renewal_check = 5ms}));
+    return must(Access::open({.data_dir = directory_.path(),
+                              .names = std::move(names),
+                              .clock = clock_,
+                              .renewal_check = 5ms}));
   }
-  [[nodiscard]] std::string server_pair() const { return read_file(directory_ / "credentials/server.pem"); }
+  [[nodiscard]] std::string server_pair() const {
+    return read_file(directory_ / "credentials/server.pem");
+  }
   [[nodiscard]] CertificateFacts facts() const {
     return must(inspect_server_pair(server_pair(), read_file(directory_ / "credentials/ca.pem")));
   }
-  [[nodiscard]] std::string admin_token() const { return must(kubeconfig::read(directory_ / "admin.kubeconfig")).token; }
+  [[nodiscard]] std::string admin_token() const {
+    return must(kubeconfig::read(directory_ / "admin.kubeconfig")).token;
+  }
 
   // Whether a client that trusts only the authority accepts the server under this name.
   bool is_trusted_as(Access& access, const std::string& name) {
     net::Loop loop;
     net::Server server(loop);
-    const auto answer = [](const net::ExchangePtr& exchange) { exchange->respond(net::text_response(200, "ok")); };
-    const net::Endpoint endpoint = must(server.listen({.host = "127.0.0.1", .tls = true}, access.guard(answer), access.tls()));
+    const auto answer = [](const net::ExchangePtr& exchange) {
+      exchange->respond(net::text_response(200, "ok"));
+    };
+    const net::Endpoint endpoint =
+        must(server.listen({.host = "127.0.0.1", .tls = true}, access.guard(answer), access.tls()));
     const auto client = must(net::HttpClient::create(
-        endpoint, {.tls = {.ca_pem = read_file(directory_ / "credentials/ca.crt"), .server_name = name}}));
+        endpoint,
+        {.tls = {.ca_pem = read_file(directory_ / "credentials/ca.crt"), .server_name = name}}));
     return client->send({.target = "/readyz"}).has_value();
   }
 
   test::ScratchDir directory_;
-  std::shared_ptr<test::FakeClock> clock_ = std::make_shared<test::FakeClock>(system_clock()->now());
+  std::shared_ptr<test::FakeClock> clock_ =
+      std::make_shared<test::FakeClock>(system_clock()->now());
 };
 
 std::optional<resource::Caller> holder_of(const Access& access, const std::string& token) {
-  return access.authenticate({.headers = {{"authorization", "Bearer " + token}}, .peer = std::make_shared<net::Peer>()});
+  return access.authenticate(
+      {.headers = {{"authorization", "Bearer " + token}}, .peer = std::make_shared<net::Peer>()});
 }
 
 TEST_F(Credentials, the_certificate_covers_its_names_and_no_others) {
@@ -70,7 +83,9 @@ TEST_F(Credentials, a_wildcard_address_stands_for_the_machines_name) {
 
 TEST_F(Credentials, a_name_that_is_no_host_is_refused) {
   for (const char* name : {"a,DNS:b", "host:443", "https://host"}) {
-    EXPECT_EQ(code_of(Access::open({.data_dir = directory_.path(), .names = {name}})), Code::invalid_argument) << name;
+    EXPECT_EQ(code_of(Access::open({.data_dir = directory_.path(), .names = {name}})),
+              Code::invalid_argument)
+        << name;
   }
 }
 
@@ -99,7 +114,8 @@ TEST_F(Credentials, a_machine_that_thinks_it_is_1970_is_trusted_today) {
   const auto access = open();
   EXPECT_TRUE(is_trusted_as(*access, "localhost"));
   clock_->set(system_clock()->now());
-  EXPECT_TRUE(test::eventually([&] { return facts().expires < clock_->now() + 2 * certificate_lifetime; }));
+  EXPECT_TRUE(
+      test::eventually([&] { return facts().expires < clock_->now() + 2 * certificate_lifetime; }));
 }
 
 TEST_F(Credentials, damaged_credentials_are_refused_and_left_alone) {

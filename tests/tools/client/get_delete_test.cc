@@ -13,11 +13,14 @@ using Delete = Scene;
 
 TEST_F(Get, prints_a_kinds_own_columns_under_any_of_its_names) {
   plane_.apply(widget_definition + widget("first", "1") + widget("second-one", "22"));
-  for (const char* kind : {"widgets", "widget", "Widget", "wd", "widgets.example.com", "widgets.v1.example.com"}) {
+  for (const char* kind :
+       {"widgets", "widget", "Widget", "wd", "widgets.example.com", "widgets.v1.example.com"}) {
     EXPECT_EQ(ok({"get", kind}), "NAME         SIZE\nfirst        1\nsecond-one   22\n") << kind;
   }
-  EXPECT_EQ(ok({"get", "wd", "first", "-o", "wide"}), "NAME    SIZE   COLOUR\nfirst   1      grey\n");
-  EXPECT_EQ(ok({"get", "wd", "-A", "--no-headers", "--field-selector", "metadata.name=first"}), "default   first   1\n");
+  EXPECT_EQ(ok({"get", "wd", "first", "-o", "wide"}),
+            "NAME    SIZE   COLOUR\nfirst   1      grey\n");
+  EXPECT_EQ(ok({"get", "wd", "-A", "--no-headers", "--field-selector", "metadata.name=first"}),
+            "default   first   1\n");
   EXPECT_EQ(must(yaml::parse_one(ok({"get", "wd/first", "-o", "yaml"}))), get("wd/first"));
 }
 
@@ -67,17 +70,20 @@ TEST_F(Get, a_watch_outlasts_a_restart_and_a_restore) {
 }
 
 TEST_F(Get, finds_the_server_by_a_kubeconfig_or_the_environment) {
-  const auto get_with = [](std::vector<std::string> flags, std::map<std::string, std::string> environment) {
+  const auto get_with = [](std::vector<std::string> flags,
+                           std::map<std::string, std::string> environment) {
     flags.insert(flags.begin(), {keelson_binary(), "get", "ns", "default", "-o", "name"});
     environment.insert({{"KUBECONFIG", ""}, {"KEELSON_DATA_DIR", ""}});
     const Finished finished = run({.words = flags, .environment = environment});
     return finished.out + finished.err;
   };
-  EXPECT_EQ(get_with({"--kubeconfig", plane_.kubeconfig()}, {{"KEELSON_DATA_DIR", path("absent")}}), "namespace/default\n");
+  EXPECT_EQ(get_with({"--kubeconfig", plane_.kubeconfig()}, {{"KEELSON_DATA_DIR", path("absent")}}),
+            "namespace/default\n");
   EXPECT_EQ(get_with({}, {{"KUBECONFIG", plane_.kubeconfig()}}), "namespace/default\n");
   EXPECT_EQ(get_with({}, {{"KEELSON_DATA_DIR", plane_.data_dir()}}), "namespace/default\n");
   EXPECT_THAT(get_with({}, {}), HasSubstr("Give --data-dir DIR or --kubeconfig FILE"));
-  EXPECT_THAT(get_with({"--data-dir", path("absent")}, {}), HasSubstr("Is `keelson serve --data-dir"));
+  EXPECT_THAT(get_with({"--data-dir", path("absent")}, {}),
+              HasSubstr("Is `keelson serve --data-dir"));
 }
 
 TEST_F(Delete, takes_names_selectors_and_files) {
@@ -86,22 +92,30 @@ TEST_F(Delete, takes_names_selectors_and_files) {
   EXPECT_EQ(ok({"delete", "cm", "--all", "--dry-run"}).find("configmap/a would be deleted\n"), 0U);
   EXPECT_EQ(ok({"delete", "cm/a"}), "configmap/a deleted\n");
   EXPECT_EQ(ok({"delete", "cm", "-l", "app=web"}), "configmap/b deleted\n");
-  EXPECT_EQ(ok({"delete", "-f", "-", "--ignore-not-found"}, config_map("a") + config_map("c")), "configmap/c deleted\n");
+  EXPECT_EQ(ok({"delete", "-f", "-", "--ignore-not-found"}, config_map("a") + config_map("c")),
+            "configmap/c deleted\n");
   EXPECT_EQ(names("cm"), "configmap/d\n");
 }
 
 TEST_F(Delete, an_unclear_or_partly_wrong_request_deletes_nothing) {
   plane_.apply(config_map("a"));
-  const std::vector<std::vector<std::string>> requests = {
-      {"delete"}, {"delete", "cm"}, {"delete", "cm", ""}, {"delete", "cm/"}, {"delete", "cm", "-l", ""},
-      {"delete", "cm", "b", "--all"}, {"delete", "cm", "a", "absent"}, {"delete", "cm/a", "ns/default"}};
-  for (const auto& words : requests) EXPECT_NE(keelson(words).code, 0) << testing::PrintToString(words);
+  const std::vector<std::vector<std::string>> requests = {{"delete"},
+                                                          {"delete", "cm"},
+                                                          {"delete", "cm", ""},
+                                                          {"delete", "cm/"},
+                                                          {"delete", "cm", "-l", ""},
+                                                          {"delete", "cm", "b", "--all"},
+                                                          {"delete", "cm", "a", "absent"},
+                                                          {"delete", "cm/a", "ns/default"}};
+  for (const auto& words : requests)
+    EXPECT_NE(keelson(words).code, 0) << testing::PrintToString(words);
   EXPECT_EQ(names("cm"), "configmap/a\n");
 }
 
 TEST_F(Delete, waits_for_finalizers) {
   plane_.apply(config_map("a"));
-  patch(resource::types::config_maps(), "a", R"({"metadata": {"finalizers": ["example.com/hold"]}})");
+  patch(resource::types::config_maps(), "a",
+        R"({"metadata": {"finalizers": ["example.com/hold"]}})");
   ok({"delete", "cm", "a", "--no-wait"});
   Child waiting(plane_.keelson({"delete", "cm", "a"}));
   ASSERT_TRUE(waiting.prints("waits for [\"example.com/hold\"]"));
@@ -111,7 +125,8 @@ TEST_F(Delete, waits_for_finalizers) {
 
 TEST(Help, every_command_has_an_example) {
   const std::vector<std::vector<std::string>> commands = {
-      {"serve"}, {"apply"}, {"plan"}, {"get"}, {"delete"}, {"token", "create"}, {"token", "list"}, {"token", "revoke"}};
+      {"serve"},  {"apply"},           {"plan"},          {"get"},
+      {"delete"}, {"token", "create"}, {"token", "list"}, {"token", "revoke"}};
   for (std::vector<std::string> words : commands) {
     const std::string example = fmt::format("\n  keelson {} ", fmt::join(words, " "));
     words.insert(words.begin(), keelson_binary());

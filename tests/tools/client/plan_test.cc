@@ -12,18 +12,25 @@ class Plan : public Scene {
 };
 
 std::string secret(std::string_view texts) {
-  return fmt::format("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {}\n", texts);
+  return fmt::format("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {}\n",
+                     texts);
 }
 
 TEST_F(Plan, tells_changes_from_none_and_changes_nothing) {
   const std::string marker = path("ran");
-  const std::string manifests = config_map("a") + process("p", fmt::format("command: [sh, -c, 'touch {}; sleep 600']", marker));
-  const auto revision = [&] { return must<resource::List>(plane_.client()->list(resource::types::config_maps())).version; };
+  const std::string manifests =
+      config_map("a") +
+      process("p", fmt::format("command: [sh, -c, 'touch {}; sleep 600']", marker));
+  const auto revision = [&] {
+    return must<resource::List>(plane_.client()->list(resource::types::config_maps())).version;
+  };
   const Revision before = revision();
   const Finished first = plan(manifests);
   EXPECT_EQ(first.code, 2) << first.err;
-  EXPECT_THAT(first.out, AllOf(HasSubstr("+ configmap/a will be created  (<stdin>:2)\n    + data.a: \"one\"\n"),
-                               HasSubstr("Process default/p\n"), HasSubstr("Plan: 2 to create, 0 to change")));
+  EXPECT_THAT(
+      first.out,
+      AllOf(HasSubstr("+ configmap/a will be created  (<stdin>:2)\n    + data.a: \"one\"\n"),
+            HasSubstr("Process default/p\n"), HasSubstr("Plan: 2 to create, 0 to change")));
   EXPECT_EQ(revision(), before);
   EXPECT_FALSE(std::filesystem::exists(marker));
 
@@ -34,9 +41,12 @@ TEST_F(Plan, tells_changes_from_none_and_changes_nothing) {
 }
 
 TEST_F(Plan, tells_drift_from_an_edit_of_the_files) {
-  plane_.apply(config_map("a", "{both: one, dropped: one, edited: one, removed: one, same: one, set: one}"));
-  patch(resource::types::config_maps(), "a", R"({"data": {"added": "x", "both": "x", "removed": null, "set": "x"}})");
-  const Finished shown = plan(config_map("a", "{both: two, edited: two, new: two, removed: one, same: one, set: one}"));
+  plane_.apply(
+      config_map("a", "{both: one, dropped: one, edited: one, removed: one, same: one, set: one}"));
+  patch(resource::types::config_maps(), "a",
+        R"({"data": {"added": "x", "both": "x", "removed": null, "set": "x"}})");
+  const Finished shown = plan(
+      config_map("a", "{both: two, edited: two, new: two, removed: one, same: one, set: one}"));
   EXPECT_EQ(shown.code, 2);
   EXPECT_EQ(shown.out, R"(~ configmap/a will be changed  (<stdin>:2)
     = data.added: "x"  # drift: set by someone; not in the files, so it stays
@@ -54,25 +64,29 @@ Plan: 0 to create, 1 to change, 0 to delete, 0 unchanged.
 TEST_F(Plan, defaults_are_no_drift_and_long_text_is_compared_by_line) {
   const auto manifests = [](std::string_view size, std::string_view word) {
     return widget_definition + widget("w", size) +
-           config_map("a", fmt::format(R"({{text: "{0}\n{1}\n{0}\n"}})", std::string(2000, 'x'), word));
+           config_map("a",
+                      fmt::format(R"({{text: "{0}\n{1}\n{0}\n"}})", std::string(2000, 'x'), word));
   };
   plane_.apply(manifests("1", "old"));
   const Finished shown = plan(manifests("2", "new"));
-  EXPECT_THAT(shown.out, AllOf(HasSubstr("    ~ spec.size: 1 -> 2\n"), HasSubstr("    ~ data.text:\n        - old\n        + new\n"),
+  EXPECT_THAT(shown.out, AllOf(HasSubstr("    ~ spec.size: 1 -> 2\n"),
+                               HasSubstr("    ~ data.text:\n        - old\n        + new\n"),
                                Not(HasSubstr("drift")), Not(HasSubstr("colour"))));
 }
 
 TEST_F(Plan, marks_the_steps_that_destroy) {
   ok({"apply", "--wait", "-f", file("a.yaml", process("changed") + process("pruned"))});
   file("a.yaml", process("changed", "command: [sleep, '601']"));
-  const Json shown = Json::parse(keelson({"plan", "-f", path("a.yaml"), "--prune", "-o", "json"}).out);
+  const Json shown =
+      Json::parse(keelson({"plan", "-f", path("a.yaml"), "--prune", "-o", "json"}).out);
   std::set<std::string> hit;
   for (const Json& step : shown["steps"]) {
     if (step["destructive"] == true) hit.insert(step["object"]["name"].get<std::string>());
   }
   EXPECT_EQ(hit, (std::set<std::string>{"changed", "pruned"})) << shown.dump(1);
-  EXPECT_THAT(keelson({"plan", "-f", path("a.yaml"), "--prune"}).out,
-              AllOf(HasSubstr("- process.keelson.dev/pruned will be deleted"), HasSubstr("[destructive]")));
+  EXPECT_THAT(
+      keelson({"plan", "-f", path("a.yaml"), "--prune"}).out,
+      AllOf(HasSubstr("- process.keelson.dev/pruned will be deleted"), HasSubstr("[destructive]")));
 }
 
 TEST_F(Plan, reports_a_missing_program) {
@@ -83,7 +97,8 @@ TEST_F(Plan, reports_a_missing_program) {
 
 TEST_F(Plan, reports_a_taken_port) {
   const auto port = static_cast<std::uint16_t>(free_port());
-  const std::string manifest = process("p", fmt::format("command: [sleep, '600'], ports: [{{name: http, port: {}}}]", port));
+  const std::string manifest =
+      process("p", fmt::format("command: [sleep, '600'], ports: [{{name: http, port: {}}}]", port));
   EXPECT_EQ(plan(manifest).code, 2);
   net::Loop loop;
   net::Server holder(loop);
@@ -94,7 +109,8 @@ TEST_F(Plan, reports_a_taken_port) {
 }
 
 TEST_F(Plan, resolves_references_against_the_files_too) {
-  const std::string user = process("p", "command: [sleep, '600'], envFrom: [{secretRef: {name: s}}]");
+  const std::string user =
+      process("p", "command: [sleep, '600'], envFrom: [{secretRef: {name: s}}]");
   EXPECT_EQ(plan(user).code, 3);
   const Finished shown = plan(secret("{KEY: hunter2}") + user);
   EXPECT_EQ(shown.code, 2) << shown.out << shown.err;
@@ -113,20 +129,25 @@ TEST_F(Plan, hides_the_values_of_secrets) {
   patch(resource::types::secrets(), "s", R"({"stringData": {"set": "hunter2"}})");
   const std::string manifest = secret("{edited: hunter3, set: hunter1}");
   const std::string text = plan(manifest).out;
-  EXPECT_THAT(text, AllOf(HasSubstr("~ data.edited: \"(hidden)\" -> \"(hidden)\"\n"),
-                          HasSubstr("~ data.set: \"(hidden)\" -> \"(hidden)\"  # drift: set by someone\n")));
+  EXPECT_THAT(
+      text,
+      AllOf(HasSubstr("~ data.edited: \"(hidden)\" -> \"(hidden)\"\n"),
+            HasSubstr("~ data.set: \"(hidden)\" -> \"(hidden)\"  # drift: set by someone\n")));
   for (const std::string& shown : {text, keelson({"plan", "-f", "-", "-o", "json"}, manifest).out,
                                    get("secret/s")["metadata"].dump()}) {
-    EXPECT_THAT(shown, AllOf(HasSubstr("dropped"), Not(HasSubstr("hunter")), Not(HasSubstr("aHVudGVy"))));
+    EXPECT_THAT(shown,
+                AllOf(HasSubstr("dropped"), Not(HasSubstr("hunter")), Not(HasSubstr("aHVudGVy"))));
   }
 }
 
 TEST_F(Plan, a_saved_plan_does_what_it_showed_and_only_once) {
   ok({"apply", "-f", file("a.yaml", config_map("a") + config_map("pruned"))});
-  file("a.yaml", config_map("a", "{a: planned}") + widget_definition + widget("w", "1") + process("p"));
+  file("a.yaml",
+       config_map("a", "{a: planned}") + widget_definition + widget("w", "1") + process("p"));
   ASSERT_EQ(keelson({"plan", "-f", path("a.yaml"), "--prune", "--out", path("saved")}).code, 2);
   using std::filesystem::perms;
-  EXPECT_EQ(std::filesystem::status(path("saved")).permissions(), perms::owner_read | perms::owner_write);
+  EXPECT_EQ(std::filesystem::status(path("saved")).permissions(),
+            perms::owner_read | perms::owner_write);
   file("a.yaml", config_map("a", "{a: edited later}"));
   plane_.apply(config_map("unrelated"));
 
@@ -141,7 +162,8 @@ TEST_F(Plan, a_saved_plan_goes_stale_with_its_objects_or_its_steps) {
   const std::string program = file("program", "#!/bin/sh\nexec sleep 600\n");
   std::filesystem::permissions(program, std::filesystem::perms::owner_all);
   plane_.apply(config_map("a"));
-  const std::string manifests = config_map("a", "{a: planned}") + config_map("b") + process("p", "command: ['" + program + "']");
+  const std::string manifests = config_map("a", "{a: planned}") + config_map("b") +
+                                process("p", "command: ['" + program + "']");
   const std::vector<std::function<void()>> upsets = {
       [&] { patch(resource::types::config_maps(), "a", R"({"data": {"other": "x"}})"); },
       [&] { plane_.apply(config_map("b", "{a: theirs}")); },

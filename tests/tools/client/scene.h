@@ -13,11 +13,15 @@ using testing::HasSubstr;
 using testing::Not;
 
 inline std::string config_map(std::string_view name, std::string_view data = "{a: one}") {
-  return fmt::format("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\ndata: {}\n", name, data);
+  return fmt::format("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\ndata: {}\n",
+                     name, data);
 }
 
-inline std::string process(std::string_view name, std::string_view spec = "command: [sleep, '600']") {
-  return fmt::format("---\napiVersion: keelson.dev/v1\nkind: Process\nmetadata:\n  name: {}\nspec: {{{}}}\n", name, spec);
+inline std::string process(std::string_view name,
+                           std::string_view spec = "command: [sleep, '600']") {
+  return fmt::format(
+      "---\napiVersion: keelson.dev/v1\nkind: Process\nmetadata:\n  name: {}\nspec: {{{}}}\n", name,
+      spec);
 }
 
 inline std::string namespace_named(std::string_view name) {
@@ -51,7 +55,9 @@ spec:
 )";
 
 inline std::string widget(std::string_view name, std::string_view size) {
-  return fmt::format("---\napiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: {}\nspec:\n  size: {}\n", name, size);
+  return fmt::format(
+      "---\napiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: {}\nspec:\n  size: {}\n",
+      name, size);
 }
 
 class Scene : public testing::Test {
@@ -63,14 +69,17 @@ class Scene : public testing::Test {
     return run_ok(plane_.keelson(std::move(words), std::move(input)));
   }
   std::string path(std::string_view name) { return plane_.scratch() / name; }
-  std::string file(std::string_view name, std::string_view text) { return write_file(path(name), text); }
+  std::string file(std::string_view name, std::string_view text) {
+    return write_file(path(name), text);
+  }
 
   Json get(const std::string& object) { return Json::parse(ok({"get", object, "-o", "json"})); }
   std::string names(const std::string& kinds) { return ok({"get", kinds, "-A", "-o", "name"}); }
 
   // What someone does behind the files' back.
   void patch(const resource::Type& type, const std::string& name, std::string_view merge_patch) {
-    resource::Write write = resource::Write::patch({type, "default", name}, Json::parse(merge_patch));
+    resource::Write write =
+        resource::Write::patch({type, "default", name}, Json::parse(merge_patch));
     write.manager = "someone";
     must<resource::Written>(plane_.client()->write(std::move(write)));
   }

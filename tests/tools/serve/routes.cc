@@ -19,18 +19,23 @@ namespace protobuf = google::protobuf;
 constexpr std::chrono::seconds answer_limit{60};
 
 // A refused watch is a message within a stream that goes on.
-bool says_denied(const std::string& text) { return text.find("permission denied") != std::string::npos; }
+bool says_denied(const std::string& text) {
+  return text.find("permission denied") != std::string::npos;
+}
 
 std::string wire_form(const EtcdRoute& route) {
   // Naming one message of a file links in all of them.
-  for (const auto* linked : {etcdserverpb::SnapshotRequest::descriptor(), v3lockpb::LockRequest::descriptor(),
-                             v3electionpb::LeaderRequest::descriptor()}) {
+  for (const auto* linked :
+       {etcdserverpb::SnapshotRequest::descriptor(), v3lockpb::LockRequest::descriptor(),
+        v3electionpb::LeaderRequest::descriptor()}) {
     invariant(linked != nullptr, "etcd's messages are linked in");
   }
   const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(route.type);
   if (type == nullptr) throw std::runtime_error("no message " + route.type);
-  const std::unique_ptr<protobuf::Message> message(protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
-  EXPECT_TRUE(protobuf::util::JsonStringToMessage(route.request.dump(), message.get()).ok()) << route.request;
+  const std::unique_ptr<protobuf::Message> message(
+      protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
+  EXPECT_TRUE(protobuf::util::JsonStringToMessage(route.request.dump(), message.get()).ok())
+      << route.request;
   return message->SerializeAsString();
 }
 
@@ -53,16 +58,20 @@ Answer ask_gateway(const Plane& plane, const std::string& token, const EtcdRoute
 
 Answer ask_grpc(const Plane& plane, const std::string& token, const EtcdRoute& route) {
   net::Loop loop;
-  const auto channel = must(net::GrpcChannel::create(loop, must(net::Endpoint::parse(plane.url())),
-                                                     {.tls = {.ca_pem = read_file(plane.ca_file())}}));
+  const auto channel =
+      must(net::GrpcChannel::create(loop, must(net::Endpoint::parse(plane.url())),
+                                    {.tls = {.ca_pem = read_file(plane.ca_file())}}));
   net::GrpcCallOptions options;
   if (!token.empty()) options.metadata.add("token", token);
   const auto stream = channel->open("/" + route.method, options);
   stream->send(wire_form(route));
   stream->close_send();
-  if (const auto message = stream->read(answer_limit)) return {says_denied(*message), !says_denied(*message), *message};
+  if (const auto message = stream->read(answer_limit))
+    return {says_denied(*message), !says_denied(*message), *message};
   const net::GrpcStatus status = stream->status().value();
-  return {status.code == net::GrpcCode::unauthenticated || status.code == net::GrpcCode::permission_denied, false, status.message};
+  return {status.code == net::GrpcCode::unauthenticated ||
+              status.code == net::GrpcCode::permission_denied,
+          false, status.message};
 }
 
 std::string encoded(const std::string& bytes) { return absl::Base64Escape(bytes); }
@@ -82,7 +91,8 @@ EtcdRoute put(json request) {
 }
 
 EtcdRoute delete_range(json request) {
-  return {"kv/deleterange", "etcdserverpb.KV/DeleteRange", "etcdserverpb.DeleteRangeRequest", std::move(request)};
+  return {"kv/deleterange", "etcdserverpb.KV/DeleteRange", "etcdserverpb.DeleteRangeRequest",
+          std::move(request)};
 }
 
 EtcdRoute txn(json request) {
@@ -90,7 +100,10 @@ EtcdRoute txn(json request) {
 }
 
 EtcdRoute watch(json create_request) {
-  return {"watch", "etcdserverpb.Watch/Watch", "etcdserverpb.WatchRequest", {{"create_request", std::move(create_request)}}};
+  return {"watch",
+          "etcdserverpb.Watch/Watch",
+          "etcdserverpb.WatchRequest",
+          {{"create_request", std::move(create_request)}}};
 }
 
 EtcdRoute lease(const std::string& verb, json request) {

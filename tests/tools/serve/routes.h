@@ -29,7 +29,8 @@ struct EtcdRoute {
 };
 
 [[nodiscard]] Answer ask(const Plane& plane, const std::string& token, const HttpRoute& route);
-[[nodiscard]] Answer ask_gateway(const Plane& plane, const std::string& token, const EtcdRoute& route);
+[[nodiscard]] Answer ask_gateway(const Plane& plane, const std::string& token,
+                                 const EtcdRoute& route);
 [[nodiscard]] Answer ask_grpc(const Plane& plane, const std::string& token, const EtcdRoute& route);
 
 // Members of etcd's requests, in JSON.
@@ -46,6 +47,7 @@ struct EtcdRoute {
 [[nodiscard]] EtcdRoute lease(const std::string& verb, nlohmann::json request);
 
 // `keelson token create`.
-[[nodiscard]] std::string make_token(const Plane& plane, const std::string& name, const std::string& role);
+[[nodiscard]] std::string make_token(const Plane& plane, const std::string& name,
+                                     const std::string& role);
 
 }  // namespace keelson::test

@@ -25,7 +25,8 @@ TEST(Serve, keeps_its_files_to_its_owner) {
   Plane plane;
   plane.apply(settings);
   const auto is_private = [](const fs::path& path) {
-    return (fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) == fs::perms::none;
+    return (fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) ==
+           fs::perms::none;
   };
   EXPECT_TRUE(is_private(plane.data_dir()));
   for (const auto& entry : fs::recursive_directory_iterator(plane.data_dir())) {
@@ -44,7 +45,8 @@ TEST(Serve, old_credentials_reach_old_objects_after_a_kill) {
 
 TEST(Serve, speaks_no_clear_text_on_tcp) {
   const Plane plane;
-  const auto clear = must(net::HttpClient::create({.host = "127.0.0.1", .port = static_cast<std::uint16_t>(plane.port())}));
+  const auto clear = must(net::HttpClient::create(
+      {.host = "127.0.0.1", .port = static_cast<std::uint16_t>(plane.port())}));
   const auto reply = clear->send({.target = "/readyz"});
   EXPECT_TRUE(!reply || reply->status == 400);
   EXPECT_EQ(must(plane.http("")->send({.target = "/readyz"})).status, 200);
@@ -54,7 +56,8 @@ TEST(Serve, a_second_server_is_refused_and_harms_nothing) {
   Plane plane;
   const std::string kubeconfig = read_file(plane.kubeconfig());
   EXPECT_EQ(run(serve(plane.data_dir(), {"--listen", "127.0.0.1:0"})).code, 1);
-  const Finished same_port = run(serve(plane.scratch() / "other", {"--listen", fmt::format("127.0.0.1:{}", plane.port())}));
+  const Finished same_port = run(
+      serve(plane.scratch() / "other", {"--listen", fmt::format("127.0.0.1:{}", plane.port())}));
   EXPECT_EQ(same_port.code, 1);
   EXPECT_THAT(same_port.err, HasSubstr(std::to_string(plane.port())));
   EXPECT_EQ(read_file(plane.kubeconfig()), kubeconfig);
@@ -88,9 +91,11 @@ TEST(Serve, tells_systemd_when_its_kubeconfig_works) {
   Child server(command);
 
   std::array<char, 256> message{};
-  ASSERT_TRUE(eventually([&] { return recv(manager.get(), message.data(), message.size() - 1, MSG_DONTWAIT) > 0; }));
+  ASSERT_TRUE(eventually(
+      [&] { return recv(manager.get(), message.data(), message.size() - 1, MSG_DONTWAIT) > 0; }));
   EXPECT_THAT(message.data(), HasSubstr("READY=1"));
-  run_ok({.words = {keelson_binary(), "get", "ns", "--kubeconfig", scratch / "data/admin.kubeconfig"}});
+  run_ok({.words = {keelson_binary(), "get", "ns", "--kubeconfig",
+                    scratch / "data/admin.kubeconfig"}});
   EXPECT_EQ(server.stop(SIGINT), 0);
   EXPECT_FALSE(fs::exists(scratch / "data/keelson.sock"));
 }
