@@ -148,7 +148,7 @@ class Checker {
       case Form::list:
         return list_of(item_type(expression, 0, 1));
       case Form::map:
-        return map_of(item_type(expression, 0, 2), item_type(expression, 1, 2));
+        return map_literal(expression);
       case Form::conjunction:
       case Form::disjunction:
         for (const ExpressionPtr& operand : expression.operands)
@@ -248,6 +248,12 @@ class Checker {
       shared = next ? next : plain(Kind::dyn);
     }
     return shared ? shared : plain(Kind::dyn);
+  }
+
+  [[nodiscard]] TypePtr map_literal(const Expression& map) const {
+    const TypePtr key = item_type(map, 0, 2);
+    if (key->element) throw Mistake(map.offset, "unsupported map key type: " + type_name(*key));
+    return map_of(key, item_type(map, 1, 2));
   }
 
   static TypePtr choice(const Expression& expression) {

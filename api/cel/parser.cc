@@ -107,6 +107,9 @@ void become_macro(Expression& call, const MacroShape& shape) {
     call.bound.push_back(variable.name);
     call.operands.erase(call.operands.begin() + 1);
   }
+  // The body builds on what the range built, so only the sum bounds the nesting of values.
+  call.height = call.operands.front()->height + call.operands.back()->height;
+  if (call.height > max_nesting) nested_too_deeply(call.offset);
 }
 
 // Tells macros and functions with dotted names, such as sets.contains(), from real methods.

@@ -21,6 +21,7 @@ struct Program::Compiled {
   tl::expected<T, Failure> run(Arguments arguments, Budget& budget, const Finish& finish) const {
     const std::int64_t allowance = std::min(budget.left, max_cost);
     Run run(allowance);
+    run.charge(1);  // or a mere literal could be run without end
     absl::InlinedVector<Value, 6> slots(layout.slots);
     for (std::size_t i = 0; i < variables.size(); ++i) {
       if (layout.reads[i])

@@ -82,9 +82,12 @@ TEST(Cel, nesting_and_length_are_limited) {
   for (const std::string& source :
        {repeated("(", 50'000), repeated("[", 50'000), repeated("!", past) + "true",
         "1" + repeated(" + 1", past), "self" + repeated(".a", past),
-        repeated("true ? 1 : ", past) + "1"}) {
+        repeated("true ? 1 : ", past) + "1",
+        "[1]" + repeated(".map(l, " + repeated("[", 100) + "l" + repeated("]", 100) + ")", 100)}) {
     EXPECT_THAT(outcome(source), HasSubstr("recursion limit exceeded"));
   }
+  EXPECT_THAT(outcome("[1]" + repeated(".map(m, {m: m})", 60) + " == 1"),
+              HasSubstr("map key type"));
   EXPECT_THAT(outcome(repeated(" ", max_source_bytes) + "1"), HasSubstr("at most 100000 bytes"));
 }
 
