@@ -196,8 +196,10 @@ class Router final : public Api {
 
   void dispatch(Call call, Answer answer) {
     if (!is_get(call.request())) return with_body(std::move(call), max_body_bytes, answer);
-    // Reading one object from an embedded store costs less than handing it to another thread.
-    if (answer == answer_get && service_.engine.reads_are_quick()) {
+    // Copying one object from an embedded store costs less than handing it to another thread.
+    if (answer == answer_get && service_.engine.reads_are_quick() &&
+        call.part == resource::Subresource::none &&
+        accepted_shape(call.request(), call.query) == resource::Shape::object) {
       if (auto served = service_.engine.catalog().known(call.ref.type)) {
         call.served = std::move(*served);
         return run(call, answer);
