@@ -118,6 +118,10 @@ TEST_F(Commits, racing_patches_of_one_object_all_take_effect) {
 
 TEST_F(Commits, closing_waits_for_commits_in_flight) {
   std::atomic<int> acknowledged = 0;
+  // Holds up the thread that commits, so that closing finds them in flight.
+  kv->commit(Txn{}.put("slow", ""), [](const Result<Outcome>&) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  });
   for (int index = 0; index < 50; ++index) {
     client->commit_async(
         {{Write::create(types::config_maps(), named(fmt::format("c{}", index)))}},
