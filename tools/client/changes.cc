@@ -91,7 +91,7 @@ Error locate(const Session& session, const resource::Status& refusal, const Chan
   const Manifest& manifest = changes[index].manifest;
   const auto line = [&](std::string_view field, std::string_view why) {
     const std::string place = manifest.file.empty() ? "" : manifest.place(field) + ": ";
-    return fmt::format("{}{}: {}\n", place, session.describe(manifest.object), printable(why));
+    return fmt::format("{}{}: {}\n", place, session.describe(manifest.object), escaped(why));
   };
   std::string text;
   for (const Cause& cause : refusal.causes) {

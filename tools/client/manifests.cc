@@ -79,13 +79,13 @@ Result<std::string> read_input(const Path& path) {
 
 Result<> read_documents(const Path& path, std::vector<Manifest>& manifests) {
   KEELSON_LET(text, read_input(path));
-  const std::string file = path == "-" ? "<stdin>" : printable(path.string());
+  const std::string file = path == "-" ? "<stdin>" : escaped(path.string());
   auto documents = yaml::parse_objects(text);
   if (!documents) {
     constexpr std::string_view located = "line ";
     const std::string& why = documents.error().message;
     return fail(Code::invalid_object, "{}:{}", file,
-                printable(why.starts_with(located) ? why.substr(located.size()) : " " + why));
+                escaped(why.starts_with(located) ? why.substr(located.size()) : " " + why));
   }
   for (yaml::Document& document : *documents) {
     manifests.push_back({.config = std::move(document.value),
@@ -98,7 +98,7 @@ Result<> read_documents(const Path& path, std::vector<Manifest>& manifests) {
 
 tl::unexpected<Error> refuse_field(const Manifest& manifest, std::string_view field,
                                    std::string_view why) {
-  return fail(Code::invalid_object, "{}: {}", manifest.place(field), printable(why));
+  return fail(Code::invalid_object, "{}: {}", manifest.place(field), escaped(why));
 }
 
 // The kinds that the server has or soon will, by apiVersion and kind.

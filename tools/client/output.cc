@@ -23,7 +23,7 @@ std::size_t characters_in(std::string_view text) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string escaped(std::string_view text) {
   std::string shown;
   for (std::size_t i = 0; i < text.size(); ++i) {
     // U+0080 to U+009F are control characters too.
@@ -50,7 +50,7 @@ Result<> flush_output() {
 
 void note(std::string_view text) {
   std::fflush(stdout);
-  std::fputs((printable(text) + "\n").c_str(), stderr);
+  std::fputs((escaped(text) + "\n").c_str(), stderr);
 }
 
 std::string paint(Colour colour, std::string text) {
@@ -80,7 +80,7 @@ std::string Columns::format(std::vector<Row> rows) {
   for (Row& row : rows) {
     widths_.resize(std::max(widths_.size(), row.size()));
     for (std::size_t i = 0; i < row.size(); ++i) {
-      row[i] = printable(row[i]);
+      row[i] = escaped(row[i]);
       widths_[i] = std::max(widths_[i], characters_in(row[i]));
     }
   }

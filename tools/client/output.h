@@ -11,7 +11,7 @@
 namespace keelson::cli {
 
 // Spells out control characters, so that stored text cannot steer a terminal or forge a line.
-[[nodiscard]] std::string printable(std::string_view text);
+[[nodiscard]] std::string escaped(std::string_view text);
 
 // Writes to standard output. A failed write is reported by flush_output().
 void print(std::string_view text);

@@ -21,7 +21,7 @@ std::vector<FieldChange> fields_of(const Change& change) {
 
 std::string shown(const Json& value) {
   const std::string text = value.dump();
-  if (text.size() <= max_shown_value_bytes) return printable(text);
+  if (text.size() <= max_shown_value_bytes) return escaped(text);
   return fmt::format("({} bytes; see -o json)", text.size());
 }
 
@@ -37,7 +37,7 @@ std::vector<std::string> lines_of(const Json& value) {
 std::string marked_lines(std::span<const std::string> lines, char mark, Colour colour) {
   std::string text;
   for (const std::string& line : lines.first(std::min(lines.size(), max_shown_lines))) {
-    text += paint(colour, fmt::format("        {} {}", mark, printable(line))) + "\n";
+    text += paint(colour, fmt::format("        {} {}", mark, escaped(line))) + "\n";
   }
   if (lines.size() > max_shown_lines) {
     text += fmt::format("        {} ({} more lines)\n", mark, lines.size() - max_shown_lines);
@@ -59,7 +59,7 @@ std::string line_difference(const Json& live, const Json& wanted) {
 
 std::string drift_remark(const FieldChange& field) {
   if (!field.drift) return "";
-  const std::string who = field.by.empty() ? "someone else" : printable(field.by);
+  const std::string who = field.by.empty() ? "someone else" : escaped(field.by);
   std::string remark =
       fmt::format("  # drift: {} by {}", field.live.is_null() ? "removed" : "set", who);
   if (field.kept) remark += "; not in the files, so it stays";
@@ -69,7 +69,7 @@ std::string drift_remark(const FieldChange& field) {
 }
 
 std::string field_text(const FieldChange& field) {
-  const std::string path = printable(field.path);
+  const std::string path = escaped(field.path);
   const bool by_line = !field.kept && (has_lines(field.live) || has_lines(field.wanted));
   const auto line = [&](Colour colour, char mark, const std::string& values) {
     return paint(colour, fmt::format("    {} {}:{}", mark, path, by_line ? "" : " " + values)) +
@@ -105,17 +105,17 @@ std::string steps_text(const controllers::Preview& preview) {
     const auto& object = step.object;
     if (previous == nullptr || previous->object != object ||
         previous->controller != step.controller) {
-      text += printable(fmt::format("  {} {}{}{}", object.kind, object.ns,
-                                    object.ns.empty() ? "" : "/", object.name)) +
+      text += escaped(fmt::format("  {} {}{}{}", object.kind, object.ns,
+                                  object.ns.empty() ? "" : "/", object.name)) +
               "\n";
       number = 1;
     } else if (previous->stage != step.stage) {
       ++number;  // Steps that share a number run in parallel.
     }
-    text += fmt::format("    {}. {}{}\n", number, printable(step.description),
+    text += fmt::format("    {}. {}{}\n", number, escaped(step.description),
                         step.destructive ? paint(Colour::red, "  [destructive]") : "");
     if (!step.blocked.empty()) {
-      text += paint(Colour::red, "       cannot succeed: " + printable(step.blocked)) + "\n";
+      text += paint(Colour::red, "       cannot succeed: " + escaped(step.blocked)) + "\n";
     }
     previous = &step;
   }

@@ -89,7 +89,7 @@ std::string Named::identity() const {
 
 std::string Named::label() const {
   return fmt::format("{}{}{}/{}", absl::AsciiStrToLower(kind.kind),
-                     kind.type.group.empty() ? "" : ".", kind.type.group, printable(name));
+                     kind.type.group.empty() ? "" : ".", kind.type.group, escaped(name));
 }
 
 Named name_object(const KindInfo& kind, const Json& object) {
@@ -129,7 +129,7 @@ Result<> Session::for_each(const resource::Type& type, const resource::Selection
 
 std::string Session::describe(const Named& object) const {
   if (object.ns.empty() || object.ns == connection->ns()) return object.label();
-  return fmt::format("{} (in {})", object.label(), printable(object.ns));
+  return fmt::format("{} (in {})", object.label(), escaped(object.ns));
 }
 
 }  // namespace keelson::cli

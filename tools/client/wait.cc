@@ -101,7 +101,7 @@ Result<> wait_for(const Session& session, const std::vector<Awaited>& objects,
     if (readiness.state == State::ready) continue;
     problems += fmt::format("\n  {} {}: {}", session.describe(awaited.object),
                             readiness.state == State::failed ? "failed" : "timed out",
-                            printable(readiness.why));
+                            escaped(readiness.why));
   }
   if (problems.empty()) return {};
   return fail(Code::timeout, "the change is stored, but has not taken effect:{}", problems);
