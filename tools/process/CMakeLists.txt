@@ -1,1 +1,1 @@
-keelson_library(PRIVATE keelson_store CLI11::CLI11)
+keelson_library(PRIVATE keelson_api_client keelson_controllers_shim keelson_tools_client CLI11::CLI11)
