@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -111,6 +112,16 @@ Result<Sighting> Machine::observe(const Key& key) const {
   return std::move(seen);
 }
 
+// A server that is a container's first process, or a subreaper, inherits its shims.
+void Machine::reap_last_shim(const Key& key) const {
+  const auto seen = glance(key);
+  if (!seen || seen->supervised || seen->rebooted || !seen->run) return;
+  const shim::Identity& last = seen->run->state.shim;
+  // A shim that has finished and let go of its lock is in the middle of exiting.
+  const int flags = seen->run->is_finished() ? 0 : WNOHANG;
+  if (shim::identify(last.pid) == last) ::waitpid(last.pid, nullptr, flags);
+}
+
 Result<> Machine::prepare(const Key& key, const Path& kept_files) const {
   KEELSON_TRY(Files().make_directories(directory(key)));
   for (const Path& files : {files_directory(key, false), files_directory(key, true)}) {
@@ -122,6 +133,7 @@ Result<> Machine::prepare(const Key& key, const Path& kept_files) const {
 Result<> Machine::launch(const Key& key, shim::Launch launch, const Notes& notes,
                          std::chrono::milliseconds patience) const {
   KEELSON_TRY(Files().make_directories(directory(key)));
+  reap_last_shim(key);
   launch.notes = controllers::encode_fields(notes).dump();
   launch.directory = directory(key);
   launch.mark = mark(key);
@@ -151,6 +163,7 @@ Result<shim::Fd> Machine::request(const Key& key, const shim::Request& request) 
 }
 
 Result<> Machine::erase(const Key& key) const {
+  reap_last_shim(key);
   KEELSON_TRY(remove_if_present(files_directory(key, true)));
   return remove_if_present(directory(key));
 }

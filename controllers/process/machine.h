@@ -44,6 +44,7 @@ class Machine {
 
  private:
   [[nodiscard]] int64_t mark(const Key& key) const;
+  void reap_last_shim(const Key& key) const;
 
   const std::filesystem::path root_;
   const std::filesystem::path public_dir_;

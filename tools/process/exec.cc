@@ -90,9 +90,9 @@ Result<int> print_until_exit(net::WebSocket& socket) {
 
 std::string exec_target(const ExecOptions& options, const client::Connection& connection) {
   const TerminalSize size = terminal_size();
-  std::string target = fmt::format("{}?stdin={}&tty={}&columns={}&rows={}",
-                                   options.process.path(connection, "exec"), options.input,
-                                   options.terminal, size.columns, size.rows);
+  std::string target =
+      fmt::format("{}?stdin={}&tty={}&columns={}&rows={}", options.process.path(connection, "exec"),
+                  options.input, options.terminal, size.columns, size.rows);
   for (const std::string& word : options.command) target += "&command=" + net::percent_encode(word);
   return target;
 }

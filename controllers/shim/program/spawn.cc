@@ -3,9 +3,11 @@
 #include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <tuple>
@@ -25,7 +27,16 @@ void connect_streams(const Streams& streams) {
     fail("cannot take the terminal");
 }
 
+// The server raises its own limit, but a program that uses select() breaks above the usual one.
+void restore_open_files_limit() {
+  rlimit64 limit{};
+  if (::getrlimit64(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::min<rlim64_t>(limit.rlim_max, FD_SETSIZE);
+  ::setrlimit64(RLIMIT_NOFILE, &limit);
+}
+
 void apply_limits(const std::vector<Limit>& limits) {
+  restore_open_files_limit();
   for (const Limit& limit : limits) {
     const auto value = static_cast<rlim64_t>(limit.value);
     const rlimit64 both{.rlim_cur = value, .rlim_max = value};
