@@ -60,9 +60,9 @@ net::Response health_page(const Core& core, const net::Request& request) {
   if (const Result<> archive = core.archive_health(); healthy && !archive) {
     reason = "archive: " + archive.error().message;
   }
-  return net::make_response(
-      healthy ? 200 : 503, "application/json",
-      fmt::format(R"({{"health":"{}","reason":{}}})", healthy, json_string(reason)));
+  return net::make_response(healthy ? 200 : 503, "application/json",
+                            fmt::format(R"({{"health":"{}","reason":{}}}{})", healthy,
+                                        json_string(reason), healthy ? "" : "\n"));
 }
 
 net::Response checks_page(const Core& core, const net::Request& request) {

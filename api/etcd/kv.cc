@@ -119,8 +119,14 @@ void serve_range(Call call, pb::RangeRequest& request) {
 }
 
 void serve_put(Call call, pb::PutRequest& request) {
-  commit_for(std::move(call), txn_of(proto::from_wire(std::move(request))),
-             answer_with_only_op<pb::PutResponse, PutOutcome>);
+  const LeaseId lease_before_key{request.ignore_value() ? request.lease() : 0};
+  Txn txn = txn_of(proto::from_wire(std::move(request)));
+  // With both the lease and the key missing, a lone put names the lease, and a transaction the key.
+  if (lease_before_key && check_txn(txn) && admit_write(call, txn)) {
+    const Result<Lease> lease = call.core().store.lease(lease_before_key, false);
+    if (!lease) return call.fail(lease.error());
+  }
+  commit_for(std::move(call), std::move(txn), answer_with_only_op<pb::PutResponse, PutOutcome>);
 }
 
 void serve_delete_range(Call call, pb::DeleteRangeRequest& request) {

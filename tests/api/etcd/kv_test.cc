@@ -88,6 +88,14 @@ TEST_P(Keys, a_transaction_whose_read_fails_changes_nothing) {
   EXPECT_EQ(must(server.store().get("k2")), std::nullopt);
 }
 
+TEST_P(Keys, keeping_the_value_of_a_key_that_the_transaction_erased_fails_whole) {
+  wire.put("b", "1");
+  EXPECT_EQ(wire.error(rpc::txn, R"(success { request_delete_range { key: 'a' range_end: '\0' } }
+                                    success { request_put { key: 'b' ignore_value: true } })"),
+            "3 etcdserver: key not found");
+  EXPECT_EQ(wire.get("b"), "1");
+}
+
 TEST_P(Keys, an_enum_outside_its_range_is_refused) {
   EXPECT_EQ(wire.error(rpc::range, "key: 'a' sort_target: 99"),
             "3 etcdserver: invalid sort option");

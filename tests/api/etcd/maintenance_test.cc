@@ -48,7 +48,8 @@ TEST_P(Upkeep, the_quota_raises_an_alarm_that_stays_until_it_is_disarmed) {
   for (int i = 0; i < 3; ++i) wire.ok(rpc::put, fill);
   EXPECT_EQ(wire.error(rpc::put, fill), no_space);
   EXPECT_EQ(wire.page("/health").status, 503);
-  EXPECT_EQ(wire.page("/health").body, R"({"health":"false","reason":"ALARM NOSPACE"})");
+  EXPECT_EQ(wire.page("/health").body, R"({"health":"false","reason":"ALARM NOSPACE"})"
+                                       "\n");
   EXPECT_EQ(wire.page("/health?exclude=NOSPACE").status, 200);
   EXPECT_EQ(wire.page("/readyz").status, 200);
 

@@ -37,7 +37,8 @@ TEST_F(StockClients, etcdctl_puts_gets_deletes_transacts_watches_and_leases) {
   EXPECT_THAT(etcdctl({"lease", "timetolive", "--keys", lease}), HasSubstr("attached keys([k/c])"));
   EXPECT_EQ(etcdctl({"lease", "list"}), "found 1 leases\n" + lease + "\n");
   etcdctl({"lease", "revoke", lease});
-  EXPECT_TRUE(watch.prints("PUT\nk/a\n1\nPUT\nk/b\n2\nDELETE\nk/a\n1\nk/a\n\nPUT\nk/c\n3\nDELETE\nk/c\n3\n"))
+  EXPECT_TRUE(watch.prints(
+      "PUT\nk/a\n1\nPUT\nk/b\n2\nDELETE\nk/a\n1\nk/a\n\nPUT\nk/c\n3\nDELETE\nk/c\n3\n"))
       << watch.out();
 
   server.stop();
@@ -63,10 +64,12 @@ TEST_F(StockClients, etcdctl_locks_and_elects) {
 
 TEST_F(StockClients, etcdctl_inspects_and_maintains) {
   etcdctl({"put", "a", "1"});
-  const auto status = nlohmann::json::parse(etcdctl({"endpoint", "status", "-w=json"}))[0]["Status"];
+  const auto status =
+      nlohmann::json::parse(etcdctl({"endpoint", "status", "-w=json"}))[0]["Status"];
   EXPECT_EQ(status["leader"], status["header"]["member_id"]);
   EXPECT_EQ(status["header"]["revision"], 2);
-  EXPECT_THAT(etcdctl({"endpoint", "health", "--cluster", "-w=json"}), HasSubstr(R"("health":true)"));
+  EXPECT_THAT(etcdctl({"endpoint", "health", "--cluster", "-w=json"}),
+              HasSubstr(R"("health":true)"));
   EXPECT_THAT(etcdctl({"member", "list"}), HasSubstr("started, default"));
   EXPECT_THAT(run(server.etcdctl({"member", "add", "b", "--peer-urls=http://127.0.0.1:1"})).err,
               HasSubstr("--store"));

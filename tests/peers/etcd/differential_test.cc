@@ -79,18 +79,27 @@ class SideBySide : public testing::TestWithParam<Via> {
     const std::string actual = comparable(ours.call(rpc, request));
     if (actual != comparable(expected)) {
       throw std::runtime_error(fmt::format("{} {}\n   etcd: {}\nkeelson: {}", rpc.route,
-                                           request.message.ShortDebugString(), comparable(expected), actual));
+                                           request.message.ShortDebugString(), comparable(expected),
+                                           actual));
     }
     if (expected) random.head = std::max(random.head, expected->header().revision());
     outcomes.insert(expected ? "ok" : expected.error());
     return expected;
   }
 
+  void TearDown() override {
+    EXPECT_TRUE(keelson.child().running()) << keelson.child().err();
+    const std::string log = etcd.child().err();
+    EXPECT_TRUE(etcd.child().running())
+        << log.substr(std::min(log.find("panic"), log.size()), 2000);
+  }
+
   void random_key_request();
   void random_account_request();
 
   ScratchDir dir;
-  const std::vector<std::string> flags = {"--max-txn-ops=11", "--bcrypt-cost=4", "--unsafe-no-fsync"};
+  const std::vector<std::string> flags = {"--max-txn-ops=11", "--bcrypt-cost=4",
+                                          "--unsafe-no-fsync"};
   EtcdServer keelson{{keelson_binary(), "etcd"}, dir / "keelson", flags};
   EtcdServer etcd{{peer("etcd")}, dir / "etcd", flags};
   Wire ours{keelson.url(), GetParam()};
@@ -143,7 +152,8 @@ TEST_P(SideBySide, random_requests_get_equal_replies_errors_and_watch_histories)
     const auto& expected = their_log.read_through(random.head);
     const auto& actual = our_log.read_through(random.head);
     ASSERT_GT(expected.size(), 3);
-    for (const auto& [id, history] : expected) ASSERT_EQ(actual.at(id), history) << "watcher " << id;
+    for (const auto& [id, history] : expected)
+      ASSERT_EQ(actual.at(id), history) << "watcher " << id;
     // Only between rounds: what a lagging watcher makes of a compaction is a matter of timing.
     for (int i = 0; i < 3; ++i) both(rpc::compact, fmt::format("revision: {}", random.revision()));
   }
@@ -155,11 +165,12 @@ void SideBySide::random_account_request() {
     return names.begin()[random.below(std::ssize(names))];
   };
   const auto fill = [&](std::string_view form) {
-    return fmt::format(fmt::runtime(form), fmt::arg("user", pick({"root", "ann", "ann", "bob", ""})),
-                       fmt::arg("role", pick({"root", "r1", "r1", "r2", ""})),
-                       fmt::arg("keys", pick({"key: 'a'", "key: 'b' range_end: 'c'", "key: 'c' range_end: '\\0'",
-                                              "key: 'd' range_end: 'a'", "key: 'a/' range_end: 'b'"})),
-                       fmt::arg("type", random.below(3)));
+    return fmt::format(
+        fmt::runtime(form), fmt::arg("user", pick({"root", "ann", "ann", "bob", ""})),
+        fmt::arg("role", pick({"root", "r1", "r1", "r2", ""})),
+        fmt::arg("keys", pick({"key: 'a'", "key: 'b' range_end: 'c'", "key: 'c' range_end: '\\0'",
+                               "key: 'd' range_end: 'a'", "key: 'a/' range_end: 'b'"})),
+        fmt::arg("type", random.below(3)));
   };
   const std::vector<std::function<void()>> requests = {
       [&] { both(rpc::user_add, fill("name: '{user}' password: 'p'")); },
@@ -167,7 +178,9 @@ void SideBySide::random_account_request() {
       [&] { both(rpc::grant_role, fill("user: '{user}' role: '{role}'")); },
       [&] { both(rpc::role_add, fill("name: '{role}'")); },
       [&] { both(rpc::role_get, fill("role: '{role}'")); },
-      [&] { both(rpc::grant_permission, fill("name: '{role}' perm {{ {keys} permType: {type} }}")); },
+      [&] {
+        both(rpc::grant_permission, fill("name: '{role}' perm {{ {keys} permType: {type} }}"));
+      },
       [&] { both(rpc::authenticate, fill("name: '{user}' password: 'p'")); },
       [&] { both(rpc::user_list), both(rpc::role_list), both(rpc::auth_status); },
       [&] { both(rpc::revoke_permission, fill("role: '{role}' {keys}")); },
@@ -221,7 +234,7 @@ TEST_P(SideBySide, locks_elections_and_edge_cases_get_equal_replies) {
   both(rpc::leader, "name: 'e'");
   const auto won = both(rpc::campaign, "name: 'e' lease: 255 value: 'one'");
   const std::string leader = "leader {" + won.value().leader().ShortDebugString() + "}";
-  both(rpc::campaign, "name: 'e' lease: 255 value: 'two'");
+  both(rpc::campaign, "name: 'e' lease: 255 value: 'one'");
   both(rpc::proclaim, leader + " value: 'three'");
   both(rpc::leader, "name: 'e'");
   both(rpc::resign, leader);
@@ -244,8 +257,10 @@ TEST_P(SideBySide, locks_elections_and_edge_cases_get_equal_replies) {
   both(rpc::txn, too_long);
 
   const auto json_from = [](Wire& wire) {
-    auto reply = nlohmann::json::parse(wire.post("/v3/kv/txn", R"({"success":[{"request_put":{"key":"YQ"}},
-        {"requestRange":{"key":"YQ=="}},{"request_txn":{}},{"request_delete_range":{"key":"eg=="}}]})").body);
+    auto reply =
+        nlohmann::json::parse(wire.post("/v3/kv/txn", R"({"success":[{"request_put":{"key":"YQ"}},
+        {"requestRange":{"key":"YQ=="}},{"request_txn":{}},{"request_delete_range":{"key":"eg=="}}]})")
+                                  .body);
     reply.erase("header");
     return reply.dump();
   };

@@ -4,14 +4,12 @@ namespace keelson::test {
 
 const std::vector<std::string>& RandomRequests::keys() {
   using namespace std::string_literals;
-  static const std::vector<std::string> all = {"\0"s, "a",  "a\0"s, "a/1",  "a/2",     "b",
-                                               "ba",  "c",  "d",    "\x80", "\xff\xff"};
+  static const std::vector<std::string> all = {"\0"s, "a", "a\0"s, "a/1",  "a/2",     "b",
+                                               "ba",  "c", "d",    "\x80", "\xff\xff"};
   return all;
 }
 
-std::string RandomRequests::key() {
-  return one_in(150) ? "" : keys()[below(std::ssize(keys()))];
-}
+std::string RandomRequests::key() { return one_in(150) ? "" : keys()[below(std::ssize(keys()))]; }
 
 std::string RandomRequests::end() { return one_in(2) ? "" : key(); }
 
@@ -89,9 +87,15 @@ pb::RequestOp RandomRequests::op(int depth) {
   if (kind < 35) {
     *request.mutable_request_range() = range();
   } else if (kind < 70) {
-    *request.mutable_request_put() = put();
+    pb::PutRequest& added = *request.mutable_request_put() = put();
+    // etcd panics if such a put finds that its own transaction has deleted the key.
+    if (has_erased_) {
+      added.clear_ignore_value();
+      added.clear_ignore_lease();
+    }
   } else if (kind < 85 || depth == 3) {
     *request.mutable_request_delete_range() = erase();
+    has_erased_ = true;
   } else if (kind < 99) {
     *request.mutable_request_txn() = txn(depth + 1);
   }
@@ -99,6 +103,7 @@ pb::RequestOp RandomRequests::op(int depth) {
 }
 
 pb::TxnRequest RandomRequests::txn(int depth) {
+  if (depth == 0) has_erased_ = false;
   pb::TxnRequest request;
   for (int64_t n = below(3); n > 0; --n) *request.add_compare() = compare();
   for (int64_t n = below(4); n > 0; --n) *request.add_success() = op(depth);

@@ -13,7 +13,9 @@ class RandomRequests {
   // No more than twelve: etcd's sort keeps equal entries in key order only up to that many.
   [[nodiscard]] static const std::vector<std::string>& keys();
 
-  int64_t below(int64_t bound) { return static_cast<int64_t>(random_() % static_cast<uint64_t>(bound)); }
+  int64_t below(int64_t bound) {
+    return static_cast<int64_t>(random_() % static_cast<uint64_t>(bound));
+  }
   bool one_in(int64_t odds) { return below(odds) == 0; }
   int64_t lease() { return below(5) - 1; }
   // Near the head, and sometimes past it.
@@ -35,6 +37,7 @@ class RandomRequests {
   pb::RequestOp op(int depth);
 
   std::mt19937_64 random_;
+  bool has_erased_ = false;  // In the transaction being made.
 };
 
 }  // namespace keelson::test

@@ -17,8 +17,8 @@ class Secured : public testing::Test {
 
   [[nodiscard]] Command etcdctl(const CertificateFiles& who, const Words& words,
                                 std::string input = {}) const {
-    Command command{{peer("etcdctl"), "--endpoints", url, "--cacert", authority.cert(), "--cert", who.cert,
-                     "--key", who.key, "--dial-timeout=30s", "--command-timeout=60s"}};
+    Command command{{peer("etcdctl"), "--endpoints", url, "--cacert", authority.cert(), "--cert",
+                     who.cert, "--key", who.key, "--dial-timeout=30s", "--command-timeout=60s"}};
     command.words.insert(command.words.end(), words.begin(), words.end());
     command.input = std::move(input);
     return command;
@@ -26,8 +26,8 @@ class Secured : public testing::Test {
 
   [[nodiscard]] Command curl(const CertificateFiles& who, const std::string& path,
                              const std::string& body) const {
-    return {{"curl", "-sS", "--noproxy", "*", "--cacert", authority.cert(), "--cert", who.cert, "--key",
-             who.key, "-d", body, url + path}};
+    return {{"curl", "-sS", "--noproxy", "*", "--cacert", authority.cert(), "--cert", who.cert,
+             "--key", who.key, "-d", body, url + path}};
   }
 
   ScratchDir dir;
@@ -42,21 +42,22 @@ class Secured : public testing::Test {
 
 TEST_F(Secured, a_certificate_logs_in_and_its_user_is_held_to_one_prefix) {
   const std::string lease = run_ok(etcdctl(root, {"lease", "grant", "600"})).substr(6, 16);
-  for (const Words& words : std::vector<Words>{
-           {"put", "secret", "hidden", "--lease", lease},
-           {"user", "add", "root", "--no-password"},
-           {"user", "add", "ann:password"},
-           {"role", "add", "app"},
-           {"role", "grant-permission", "app", "readwrite", "app/", "--prefix"},
-           {"user", "grant-role", "ann", "app"},
-           {"auth", "enable"}}) {
+  for (const Words& words :
+       std::vector<Words>{{"put", "secret", "hidden", "--lease", lease},
+                          {"user", "add", "root", "--no-password"},
+                          {"user", "add", "ann:password"},
+                          {"role", "add", "app"},
+                          {"role", "grant-permission", "app", "readwrite", "app/", "--prefix"},
+                          {"user", "grant-role", "ann", "app"},
+                          {"auth", "enable"}}) {
     run_ok(etcdctl(root, words));
   }
   const CertificateFiles ann = authority.issue("/CN=ann");
   const CertificateFiles stranger = authority.issue("/CN=stranger");
   EXPECT_EQ(run_ok(etcdctl(ann, {"put", "app/a", "1"})), "OK\n");
   EXPECT_EQ(run_ok(etcdctl(stranger, {"--user=ann:password", "get", "app/a"})), "app/a\n1\n");
-  EXPECT_THAT(run_ok(curl(ann, "/v3/kv/range", R"({"key":"YXBwL2E="})")), HasSubstr(R"("value":"MQ==")"));
+  EXPECT_THAT(run_ok(curl(ann, "/v3/kv/range", R"({"key":"YXBwL2E="})")),
+              HasSubstr(R"("value":"MQ==")"));
 
   for (const Command& command :
        {etcdctl(stranger, {"get", "app/a"}), etcdctl(ann, {"get", "secret"}),
@@ -87,7 +88,8 @@ TEST_F(Secured, a_client_without_a_trusted_certificate_is_not_served) {
                             write_file(dir / "forged.key", read_file(files.key))};
   }();
   const auto error_with = [&](const CertificateFiles& who) {
-    return Wire(url, Via::grpc, {trusted, read_file(who.cert), read_file(who.key)}).error(rpc::status);
+    return Wire(url, Via::grpc, {trusted, read_file(who.cert), read_file(who.key)})
+        .error(rpc::status);
   };
   EXPECT_EQ(error_with(root), "");
   EXPECT_NE(error_with(forged), "");
@@ -102,7 +104,8 @@ TEST_F(Secured, a_renewed_certificate_is_served_without_a_restart) {
   // From a new authority, so that a client which trusts only that one shows what is served.
   Authority next;
   const CertificateFiles renewed = next.issue("/CN=second");
-  const Command put = etcdctl(root, {"put", "a", "after", "--cacert", next.cert(), "--command-timeout=2s"});
+  const Command put =
+      etcdctl(root, {"put", "a", "after", "--cacert", next.cert(), "--command-timeout=2s"});
   EXPECT_NE(run(put).code, 0);
   write_file(own.cert, read_file(renewed.cert));
   write_file(own.key, read_file(renewed.key));

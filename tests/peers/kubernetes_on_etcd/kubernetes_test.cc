@@ -29,8 +29,10 @@ double total(const std::string& page, const std::string& name, const std::string
 class Kubernetes : public testing::Test {
  protected:
   std::string call(const std::string& method, const std::string& target, const json& body = {}) {
-    const net::Response reply = must(api->send(
-        {method, target, {{"content-type", "application/json"}}, body.is_null() ? "" : body.dump()}));
+    const net::Response reply = must(api->send({method,
+                                                target,
+                                                {{"content-type", "application/json"}},
+                                                body.is_null() ? "" : body.dump()}));
     if (reply.status >= 300) throw std::runtime_error(target + ": " + reply.body);
     return reply.body;
   }
@@ -69,10 +71,10 @@ class Kubernetes : public testing::Test {
   ScratchDir dir;
   EtcdServer store{{keelson_binary(), "etcd"}, dir / "data"};
   KubeApiserver apiserver{store.url()};
-  std::unique_ptr<net::HttpClient> api = must(net::HttpClient::create(
-      must(net::Endpoint::parse(apiserver.url())),
-      {.tls = {read_file(apiserver.certificate())},
-       .headers = {{"authorization", "Bearer " + apiserver.token()}}}));
+  std::unique_ptr<net::HttpClient> api = must(
+      net::HttpClient::create(must(net::Endpoint::parse(apiserver.url())),
+                              {.tls = {read_file(apiserver.certificate())},
+                               .headers = {{"authorization", "Bearer " + apiserver.token()}}}));
 };
 
 TEST_F(Kubernetes, runs_deployments_pages_lists_and_rides_out_restarts_without_a_relist) {
@@ -91,10 +93,12 @@ TEST_F(Kubernetes, runs_deployments_pages_lists_and_rides_out_restarts_without_a
   const double fills = cache_fills();
   ASSERT_GT(fills, 30);
   const std::string version = get(config_maps)["metadata"]["resourceVersion"];
-  const auto watch = must(api->open({"GET", fmt::format("{}?watch=1&resourceVersion={}", config_maps, version)}));
+  const auto watch =
+      must(api->open({"GET", fmt::format("{}?watch=1&resourceVersion={}", config_maps, version)}));
   for (const int signal : {SIGTERM, SIGKILL}) {
     const auto watch_streams = [&] {
-      return total(Wire(store.url()).page("/metrics").body, "grpc_server_started_total", "\"Watch\"");
+      return total(Wire(store.url()).page("/metrics").body, "grpc_server_started_total",
+                   "\"Watch\"");
     };
     store.stop(signal);
     store.start();

@@ -27,7 +27,8 @@ class PatroniNode {
         {"name", name},
         {"restapi", {{"listen", api}, {"connect_address", api}}},
         // With a user name and authentication off, Patroni must recognise the refusal and go on.
-        {"etcd3", {{"host", fmt::format("127.0.0.1:{}", etcd_port)}, {"username", "u"}, {"password", "p"}}},
+        {"etcd3",
+         {{"host", fmt::format("127.0.0.1:{}", etcd_port)}, {"username", "u"}, {"password", "p"}}},
         {"bootstrap",
          {{"dcs", {{"ttl", 20}, {"loop_wait", 1}, {"retry_timeout", 9}}},
           {"initdb", {"no-sync", {{"auth", "trust"}}, {{"locale", "C"}}}}}},
@@ -41,7 +42,8 @@ class PatroniNode {
           {"basebackup", {"no-sync", {{"checkpoint", "fast"}}}},
           {"parameters", {{"unix_socket_directories", ""}, {"fsync", "off"}}},
           {"authentication",
-           {{"superuser", {{"username", "postgres"}}}, {"replication", {{"username", "replicator"}}}}}}}};
+           {{"superuser", {{"username", "postgres"}}},
+            {"replication", {{"username", "replicator"}}}}}}}};
     Command command{{"/usr/bin/patroni", write_file(home_ / "patroni.yaml", config.dump())},
                     {{"HOME", home_.path()}},
                     "",
@@ -72,12 +74,13 @@ class PatroniNode {
 
   // Empty on an error.
   [[nodiscard]] std::string query(const std::string& sql) const {
-    return run({{postgres_programs() / "psql", "-XqAt", "-h", "127.0.0.1", "-p", std::to_string(port_), "-U",
-                 "postgres", "-c", sql}})
+    return run({{postgres_programs() / "psql", "-XqAt", "-h", "127.0.0.1", "-p",
+                 std::to_string(port_), "-U", "postgres", "-c", sql}})
         .out;
   }
 
-  [[nodiscard]] testing::AssertionResult comes_to_answer(const std::string& sql, const std::string& row) const {
+  [[nodiscard]] testing::AssertionResult comes_to_answer(const std::string& sql,
+                                                         const std::string& row) const {
     if (eventually([&] { return query(sql) == row + "\n" || !patroni_->running(); }, patience) &&
         patroni_->running()) {
       return testing::AssertionSuccess();

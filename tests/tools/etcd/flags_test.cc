@@ -14,7 +14,8 @@ using test::must;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Result<EtcdConfig> configured(const std::string& line, const std::vector<std::string>& variables = {}) {
+Result<EtcdConfig> configured(const std::string& line,
+                              const std::vector<std::string>& variables = {}) {
   return read_etcd_flags(absl::StrSplit(line, absl::ByAnyChar(" \n"), absl::SkipEmpty()), variables)
       .and_then(configure_etcd);
 }
@@ -60,7 +61,8 @@ TEST(EtcdFlags, retention_is_hours_a_duration_or_revisions) {
   EXPECT_EQ(must(configured("--auto-compaction-retention=2")).store.retention.age, 2h);
   EXPECT_EQ(must(configured("--auto-compaction-retention=1h30m")).store.retention.age, 90min);
   const Retention by_count =
-      must(configured("--auto-compaction-mode=revision --auto-compaction-retention=1000")).store.retention;
+      must(configured("--auto-compaction-mode=revision --auto-compaction-retention=1000"))
+          .store.retention;
   EXPECT_EQ(by_count.revisions, 1000);
   EXPECT_EQ(by_count.age, 0s);
 }
@@ -68,16 +70,18 @@ TEST(EtcdFlags, retention_is_hours_a_duration_or_revisions) {
 TEST(EtcdFlags, a_flag_whose_meaning_would_be_lost_or_a_bad_value_is_refused_by_name) {
   for (const std::string line :
        {"--initial-cluster=a=http://a:1,b=http://b:1", "--discovery=http://d", "--discovery-srv=d",
-        "--proxy=on", "--enable-v2", "--wal-dir=/w", "--auto-tls", "--client-cert-allowed-hostname=h",
-        "--auth-token=jwt,pub-key=a", "--client-cert-auth", "--no-such-flag", "--name",
-        "--quota-backend-bytes=8G", "--auto-compaction-retention=-1h", "--revisions=sparse",
-        "--pre-vote=maybe", "--listen-client-urls=https://a:1", "--listen-client-urls=a:1"}) {
+        "--proxy=on", "--enable-v2", "--wal-dir=/w", "--auto-tls",
+        "--client-cert-allowed-hostname=h", "--auth-token=jwt,pub-key=a", "--client-cert-auth",
+        "--no-such-flag", "--name", "--quota-backend-bytes=8G", "--auto-compaction-retention=-1h",
+        "--revisions=sparse", "--pre-vote=maybe", "--listen-client-urls=https://a:1",
+        "--listen-client-urls=a:1"}) {
     EXPECT_THAT(refusal(line), HasSubstr(line.substr(0, line.find('='))));
   }
 }
 
 TEST(EtcdFlags, variables_stand_for_flags_and_may_not_repeat_them) {
-  EXPECT_EQ(must(configured("", {"ETCD_NAME=n", "ETCD_DATA_DIR=", "PATH=/bin"})).store.directory, "n.etcd");
+  EXPECT_EQ(must(configured("", {"ETCD_NAME=n", "ETCD_DATA_DIR=", "PATH=/bin"})).store.directory,
+            "n.etcd");
   EXPECT_THAT(refusal("--name=a", {"ETCD_NAME=b"}), HasSubstr("both ETCD_NAME and --name"));
   EXPECT_THAT(refusal("", {"ETCD_ENABLE_V2=true"}), HasSubstr("--enable-v2"));
   EXPECT_THAT(must(read_etcd_flags({}, {"ETCD_ROOT_PASSWORD=hunter2"})).warnings,
@@ -103,8 +107,9 @@ peer-transport-security:
   auto-tls: true
 )";
   const test::ScratchDir dir;
-  for (const std::string& text : {clean, "\xef\xbb\xbf" + absl::StrReplaceAll(clean, {{"\n", "\r\n"}}),
-                                  "---\n" + clean + "---\n"}) {
+  for (const std::string& text :
+       {clean, "\xef\xbb\xbf" + absl::StrReplaceAll(clean, {{"\n", "\r\n"}}),
+        "---\n" + clean + "---\n"}) {
     const std::string file = test::write_file(dir / "etcd.yaml", text);
     const EtcdConfig config =
         must(configured("--revisions=dense --config-file=" + file, {"ETCD_DATA_DIR=/other"}));
