@@ -26,13 +26,22 @@ Result<> refuse_etcds_directory(const Path& directory) {
   const Path member = directory / "member";
   std::error_code error;
   if (!std::filesystem::exists(member, error)) return {};
-  if (last_written(store_path(directory)) > last_written(member)) return {};
+  const auto store_written = last_written(store_path(directory));
+  if (store_written > last_written(member)) return {};
+  if (store_written) {
+    return fail(
+        Code::failed_precondition,
+        "{0} holds etcd's data, written later than the Keelson store beside it; nothing was "
+        "changed. To use etcd's, stop etcd and run\n"
+        "  keelson restore {0} --data-dir {0} --replace\n"
+        "To use Keelson's, move {1} out of the directory",
+        directory.string(), member.string());
+  }
   return fail(Code::failed_precondition,
               "{0} holds etcd's data, which Keelson cannot open in place; nothing was changed. "
               "With etcd stopped, import it:\n"
-              "  keelson restore {0} --data-dir NEW_DIRECTORY\n"
-              "or restore a file from `etcdctl snapshot save` in the same way. Then start with "
-              "--data-dir NEW_DIRECTORY",
+              "  keelson restore {0} --data-dir {0}\n"
+              "That leaves etcd's files as they are. Then start again",
               directory.string());
 }
 

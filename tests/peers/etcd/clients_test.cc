@@ -102,12 +102,12 @@ TEST(EtcdsDirectory, is_refused_untouched_with_the_way_to_import_it) {
     return run({{keelson_binary(), "etcd", "--data-dir", data, "--listen-client-urls",
                  fmt::format("http://127.0.0.1:{}", free_port())}});
   };
-  const auto write_with_etcd = [](const std::filesystem::path& data) {
-    EtcdServer etcd({peer("etcd")}, data);
-    Wire(etcd.url()).put("a", "from etcd");
+  const auto write_with_etcd = [&](const std::string& value) {
+    EtcdServer etcd({peer("etcd")}, dir / "old");
+    Wire(etcd.url()).put("a", value);
     etcd.stop();
   };
-  write_with_etcd(dir / "old");
+  write_with_etcd("first");
   const Command listing{{"find", dir / "old", "-printf", "%p %s %T@ %m\n"}};
   const std::string before = run_ok(listing);
   const Finished refused = keelson_on(dir / "old");
@@ -115,14 +115,19 @@ TEST(EtcdsDirectory, is_refused_untouched_with_the_way_to_import_it) {
   EXPECT_THAT(refused.err, HasSubstr("keelson restore " + (dir / "old").string()));
   EXPECT_EQ(run_ok(listing), before);
 
-  run_ok({{keelson_binary(), "restore", dir / "old", "--data-dir", dir / "new"}});
-  EtcdServer imported({keelson_binary(), "etcd"}, dir / "new");
-  EXPECT_EQ(Wire(imported.url()).get("a"), "from etcd");
+  Command import{{keelson_binary(), "restore", dir / "old", "--data-dir", dir / "old"}};
+  run_ok(import);
+  EtcdServer imported({keelson_binary(), "etcd"}, dir / "old");
+  EXPECT_EQ(Wire(imported.url()).get("a"), "first");
 
   // Somebody goes back to etcd on the same directory, and then forward again.
   imported.stop();
-  write_with_etcd(dir / "new");
-  EXPECT_THAT(keelson_on(dir / "new").err, HasSubstr("holds etcd's data"));
+  write_with_etcd("second");
+  EXPECT_THAT(keelson_on(dir / "old").err, HasSubstr("--replace"));
+  import.words.emplace_back("--replace");
+  run_ok(import);
+  imported.start();
+  EXPECT_EQ(Wire(imported.url()).get("a"), "second");
 }
 
 }  // namespace

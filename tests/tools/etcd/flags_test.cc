@@ -57,6 +57,17 @@ TEST(EtcdFlags, what_kubeadm_and_k0s_pass_is_understood) {
   EXPECT_EQ(config.auth.token_ttl, 10min);
 }
 
+TEST(EtcdFlags, limits_reach_the_parts_that_enforce_them) {
+  const EtcdConfig config =
+      must(configured("--max-request-bytes=10 --max-txn-ops=20 --max-concurrent-streams=30 "
+                      "--max-connections=40 --quota-backend-bytes=-1"));
+  EXPECT_EQ(config.service.max_request_bytes, 10);
+  EXPECT_EQ(config.service.max_txn_ops, 20);
+  EXPECT_EQ(config.limits.max_streams, 30);
+  EXPECT_EQ(config.limits.max_connections, 40);
+  EXPECT_EQ(config.store.quota_bytes, 0);
+}
+
 TEST(EtcdFlags, retention_is_hours_a_duration_or_revisions) {
   EXPECT_EQ(must(configured("--auto-compaction-retention=2")).store.retention.age, 2h);
   EXPECT_EQ(must(configured("--auto-compaction-retention=1h30m")).store.retention.age, 90min);
