@@ -49,12 +49,6 @@ void copy_member(const Json& from, Json& to, const char* name) {
   }
 }
 
-void drop_blank_members(Json& metadata) {
-  std::erase_if(metadata.get_ref<Json::object_t&>(), [](const auto& entry) {
-    return entry.second.is_string() ? text_of(entry.second).empty() : entry.second.empty();
-  });
-}
-
 // Takes one write from what the client sent to what is stored.
 class Decider {
  public:
@@ -231,7 +225,6 @@ class Decider {
     KEELSON_TRY(identify(object));
     KEELSON_TRY(report_unknown(kind_.schema.prune(object)));
     object["metadata"].erase("selfLink");
-    drop_blank_members(object["metadata"]);
     kind_.schema.apply_defaults(object);
     if (rules_.set_defaults) rules_.set_defaults(object);
     return {};

@@ -150,8 +150,9 @@ TEST_F(Writes, integers_stay_exact_through_apply_and_patch) {
   EXPECT_EQ(spec_text(), R"({"color":"red","replicas":3,"serial":1000000009})");
   must(apply("spec: {serial: 9007199254740993}", "a"));
   EXPECT_EQ(spec_text(), R"({"color":"red","serial":9007199254740993})");
-  must(client->patch(w, Json::parse(R"({"spec": {"replicas": 4.0}})")));
-  EXPECT_EQ(spec_text(), R"({"color":"red","replicas":4,"serial":9007199254740993})");
+  must(client->patch(w, Json::parse(R"({"spec": {"replicas": 4.0, "extra": {"n": 1e3}}})")));
+  EXPECT_EQ(spec_text(),
+            R"({"color":"red","extra":{"n":1000},"replicas":4,"serial":9007199254740993})");
 }
 
 TEST_F(Writes, apply_shares_takes_and_gives_up_fields) {

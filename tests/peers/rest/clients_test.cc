@@ -103,7 +103,7 @@ TEST_F(Clients, kubectl_explains_and_changes_a_custom_kind) {
   define_widgets();
   kubectl({"wait", "--for=condition=Established", "crd/widgets.example.com"});
   EXPECT_THAT(kubectl({"api-resources"}),
-              ContainsRegex("processes.*widgets +wd +example.com/v1 +true +Widget"));
+              ContainsRegex("widgets +wd +example.com/v1 +true +Widget.*processes"));
   EXPECT_THAT(kubectl({"explain", "widget.spec.color"}), HasSubstr("Its paint."));
   EXPECT_THAT(kubectl({"explain", "configmap", "--recursive"}), HasSubstr("ownerReferences"));
   EXPECT_THAT(kubectl({"explain", "process.spec"}), HasSubstr("command"));
