@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 
@@ -20,9 +22,11 @@ void reset_signals() {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
-  struct sigaction standard{};
-  standard.sa_handler = SIG_DFL;
-  for (int signal = 1; signal < NSIG; ++signal) ::sigaction(signal, &standard, nullptr);
+  // Directly, since glibc's sigaction refuses the two signals that its posix_spawn leaves ignored.
+  const struct sigaction all_zero{};  // SIG_DFL, whatever the kernel's layout.
+  for (int signal = 1; signal < NSIG; ++signal) {
+    ::syscall(SYS_rt_sigaction, signal, &all_zero, nullptr, NSIG / CHAR_BIT);
+  }
 }
 
 // The first process exits at once, so that the server has no child to reap later.
