@@ -29,13 +29,12 @@ Result<> refuse_etcds_directory(const Path& directory) {
   const auto store_written = last_written(store_path(directory));
   if (store_written > last_written(member)) return {};
   if (store_written) {
-    return fail(
-        Code::failed_precondition,
-        "{0} holds etcd's data, written later than the Keelson store beside it; nothing was "
-        "changed. To use etcd's, stop etcd and run\n"
-        "  keelson restore {0} --data-dir {0} --replace\n"
-        "To use Keelson's, move {1} out of the directory",
-        directory.string(), member.string());
+    return fail(Code::failed_precondition,
+                "{0} holds etcd's data, written later than the Keelson store beside it; nothing "
+                "was changed. To use Keelson's, move {1} out of the directory. To use etcd's, move "
+                "{2} out, stop etcd, and run\n"
+                "  keelson restore {0} --data-dir {0}",
+                directory.string(), member.string(), store_path(directory).string());
   }
   return fail(Code::failed_precondition,
               "{0} holds etcd's data, which Keelson cannot open in place; nothing was changed. "

@@ -115,7 +115,7 @@ TEST(EtcdsDirectory, is_refused_untouched_with_the_way_to_import_it) {
   EXPECT_THAT(refused.err, HasSubstr("keelson restore " + (dir / "old").string()));
   EXPECT_EQ(run_ok(listing), before);
 
-  Command import{{keelson_binary(), "restore", dir / "old", "--data-dir", dir / "old"}};
+  const Command import{{keelson_binary(), "restore", dir / "old", "--data-dir", dir / "old"}};
   run_ok(import);
   EtcdServer imported({keelson_binary(), "etcd"}, dir / "old");
   EXPECT_EQ(Wire(imported.url()).get("a"), "first");
@@ -123,8 +123,8 @@ TEST(EtcdsDirectory, is_refused_untouched_with_the_way_to_import_it) {
   // Somebody goes back to etcd on the same directory, and then forward again.
   imported.stop();
   write_with_etcd("second");
-  EXPECT_THAT(keelson_on(dir / "old").err, HasSubstr("--replace"));
-  import.words.emplace_back("--replace");
+  EXPECT_THAT(keelson_on(dir / "old").err, HasSubstr("written later than"));
+  std::filesystem::rename(dir / "old/store", dir / "set aside");
   run_ok(import);
   imported.start();
   EXPECT_EQ(Wire(imported.url()).get("a"), "second");
