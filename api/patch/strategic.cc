@@ -215,6 +215,8 @@ Patched<void> merge_object(const Node& node, Json& target, Json patch) {
       target.erase(name);
       continue;
     }
+    // As in Kubernetes, a directive for an absent object leaves it absent.
+    if (value.contains("$patch") && !target.contains(name)) continue;
     const Node* declared = node.field(name);
     const Json* order = schema::find_field(&*directives, std::string(order_directive) + name);
     auto done = merge_field(declared != nullptr ? *declared : schema::free_node(), target[name],

@@ -16,7 +16,7 @@ class LibraryPlayer {
     if (step.starts_object()) object_.reset();
     if (step.verb == "forget") return {};
     if (!step.defines()) return write(step);
-    const auto compiled = schema::Schema::compile(root_schema(step.body), schema_field);
+    const auto compiled = schema::Schema::compile(root_schema(step.body), "");
     if (!compiled) return refused(step, compiled.error());
     schema_ = *compiled;
     return {};

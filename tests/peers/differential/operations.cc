@@ -27,7 +27,7 @@ Json rich_definition(const std::string& group) {
           "items": {"type": "object", "required": ["port"], "properties": {
             "port": {"type": "integer"}, "protocol": {"type": "string", "default": "TCP"},
             "name": {"type": "string"}}}}}},
-    "status": {"type": "object", "properties": {
+    "status": {"type": "object", "default": {"replicas": 0}, "properties": {
       "replicas": {"type": "integer"},
       "conditions": {"type": "array", "x-kubernetes-list-type": "map",
         "x-kubernetes-list-map-keys": ["type"],
@@ -96,6 +96,14 @@ Json Operations::thing_status() {
   return status;
 }
 
+// kube-apiserver lets a write to /status take over metadata that it does not change, so these leave
+// the metadata alone.
+Json Operations::status_only(Json object, const Json& current) const {
+  object["metadata"] = current.is_null() ? Json{{"name", name_}} : current["metadata"];
+  object["metadata"].erase("managedFields");
+  return object;
+}
+
 Json Operations::object() {
   Json object{
       {"apiVersion", subject_.api_version}, {"kind", subject_.kind}, {"metadata", metadata()}};
@@ -138,8 +146,10 @@ Call Operations::update(const Json& current) {
     edited.merge_patch(with_nulls(next));
     next = edited;
   }
-  if (chance(90)) next["metadata"]["resourceVersion"] = chance(90) ? present_version : "1";
   const bool status = subject_.is_custom() && chance(30);
+  if (status) next = status_only(next, current);
+  next["metadata"].erase("deletionTimestamp");
+  if (chance(90)) next["metadata"]["resourceVersion"] = chance(90) ? present_version : "1";
   return {"PUT", path() + (status ? "/status" : "") + query(), next};
 }
 
@@ -178,11 +188,14 @@ Call Operations::strategic_patch() {
   return {"PATCH", path() + query(), patch, strategic_patch_type};
 }
 
-Call Operations::scale() {
+Call Operations::scale(const Json& current) {
+  // Scaling to the present count makes kube-apiserver split its owner's entry in two.
+  Json replicas = pick({1, 2, 3, 4, -1});
+  if (!current.is_null() && current["spec"]["replicas"] == replicas) replicas = 5;
   const Json body{{"apiVersion", "autoscaling/v1"},
                   {"kind", "Scale"},
                   {"metadata", {{"name", name_}}},
-                  {"spec", {{"replicas", pick({1, 2, 3, 4, -1})}}}};
+                  {"spec", {{"replicas", replicas}}}};
   if (chance(50)) return {"PUT", path() + "/scale" + query(), body};
   return {"PATCH", path() + "/scale" + query(), body, merge_patch_type};
 }
@@ -190,6 +203,7 @@ Call Operations::scale() {
 Call Operations::next(const Json& current) {
   const std::uint64_t draw = random_() % 100;
   const std::string part = subject_.is_custom() && chance(25) ? "/status" : "";
+  const Json sent = part.empty() ? object() : status_only(object(), nullptr);
   if (draw < (current.is_null() ? 35 : 3)) {
     Json created = object();
     maybe_set(created, "unknown", 1, 15);
@@ -200,12 +214,12 @@ Call Operations::next(const Json& current) {
   }
   if (draw < 55) {
     const std::string target = path() + part + query();
-    return {"PATCH", target + (chance(40) ? "&force=true" : ""), object(), apply_patch_type};
+    return {"PATCH", target + (chance(40) ? "&force=true" : ""), sent, apply_patch_type};
   }
   if (draw < 66) return update(current);
-  if (draw < 77) return {"PATCH", path() + part + query(), with_nulls(object()), merge_patch_type};
+  if (draw < 77) return {"PATCH", path() + part + query(), with_nulls(sent), merge_patch_type};
   if (draw < 85) return json_patch(current);
-  if (draw < 96) return subject_.is_custom() && chance(90) ? scale() : strategic_patch();
+  if (draw < 96) return subject_.is_custom() && chance(90) ? scale(current) : strategic_patch();
   return {"DELETE", path()};
 }
 

@@ -45,13 +45,14 @@ class Operations {
   Json thing_spec();
   Json thing_status();
   Json object();
+  [[nodiscard]] Json status_only(Json object, const Json& current) const;
   Json with_nulls(Json patch);
   std::string query();
 
   Call update(const Json& current);
   Call json_patch(const Json& current);
   Call strategic_patch();
-  Call scale();
+  Call scale(const Json& current);
 
   Subject subject_;
   std::string name_;

@@ -1,6 +1,5 @@
 #include "tests/api/schema/script/script.h"
 
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -66,8 +65,11 @@ std::vector<std::string> accepted(const Step& step, const Json& object) {
 std::vector<std::string> refused(const Step& step, const schema::Causes& causes) {
   std::set<std::string> lines;
   for (const Cause& cause : causes) {
-    const std::string field = absl::StrReplaceAll(
-        cause.field, {{fmt::format("{}.properties[spec]", schema_field), "spec"}});
+    // Each server has its own way to the schema of `spec`.
+    constexpr std::string_view start = "properties[spec]";
+    const std::string field =
+        step.defines() ? "spec" + cause.field.substr(cause.field.find(start) + start.size())
+                       : cause.field;
     // For a configuration that does not fit its schema, only Keelson gives causes.
     if ((step.verb == "apply" || step.verb == "force") && cause.reason != "FieldManagerConflict")
       continue;

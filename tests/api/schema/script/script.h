@@ -23,7 +23,6 @@ using Json = nlohmann::json;
 
 // The group that answers name. A player that uses another one replaces it.
 inline constexpr std::string_view group = "example.test";
-inline constexpr std::string_view schema_field = "spec.validation.openAPIV3Schema";
 
 struct Step {
   std::string place;  // FILE:LINE
