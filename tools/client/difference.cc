@@ -23,6 +23,7 @@ struct Versions {
   const Json& live;
   const Json& wanted;
   std::vector<Claim> claims;
+  bool is_item = false;  // Of a list.
 };
 
 // Whether the items of a list can be told apart by their names.
@@ -112,13 +113,16 @@ class Comparison {
           resource::member(field.live, name) == resource::member(field.wanted, name)) {
         continue;  // Controllers add these, which is no drift.
       }
+      // The path of a list's item already has its name.
+      if (field.is_item && name == "name" && names.size() > 1) continue;
       compare({.path = part_path(field.path, name, list),
                .config = part_named(field.config, name),
                .applied = part_named(field.applied, name),
                .live = part_named(field.live, name),
                .wanted = part_named(field.wanted, name),
-               .claims = claims_on(field.claims,
-                                   list ? "k:" + Json{{"name", name}}.dump() : "f:" + name)});
+               .claims =
+                   claims_on(field.claims, list ? "k:" + Json{{"name", name}}.dump() : "f:" + name),
+               .is_item = list});
     }
   }
 

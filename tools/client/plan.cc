@@ -2,6 +2,8 @@
 
 #include <absl/algorithm/container.h>
 
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "api/resource/wire.h"
@@ -82,6 +84,13 @@ Result<Plan> make_plan(const Session& session, Changes changes) {
 }
 
 Result<> save_plan(const Plan& plan, const Path& file) {
+  // The new file takes the place of the old, which must not happen to a device or a link.
+  std::error_code ignored;
+  const auto present = std::filesystem::symlink_status(file, ignored);
+  if (exists(present) && !is_regular_file(present)) {
+    return fail(Code::invalid_argument, "cannot save the plan as {}: that is not a plain file",
+                file.string());
+  }
   Json changes = Json::array();
   for (const Change& change : plan.changes) changes.push_back(saved_change(change));
   const Json saved = {{"format", saved_plan_format},

@@ -47,8 +47,11 @@ std::string marked_lines(std::span<const std::string> lines, char mark, Colour c
 
 // The lines from the first that differs to the last.
 std::string line_difference(const Json& live, const Json& wanted) {
-  const std::vector<std::string> old_lines = lines_of(live);
-  const std::vector<std::string> new_lines = lines_of(wanted);
+  std::vector<std::string> old_lines = lines_of(live);
+  std::vector<std::string> new_lines = lines_of(wanted);
+  // The empty line after a final line end is shown only if one text has it and the other not.
+  if (live.is_null() && new_lines.back().empty()) new_lines.pop_back();
+  if (wanted.is_null() && old_lines.back().empty()) old_lines.pop_back();
   const auto [old_begin, new_begin] = std::ranges::mismatch(old_lines, new_lines);
   const auto [old_end, new_end] =
       std::mismatch(old_lines.rbegin(), std::reverse_iterator(old_begin), new_lines.rbegin(),

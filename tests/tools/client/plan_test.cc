@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <set>
 
 #include "api/net/server.h"
@@ -156,6 +158,12 @@ TEST_F(Plan, a_saved_plan_does_what_it_showed_and_only_once) {
   EXPECT_EQ(names("cm,widgets"), "configmap/a\nconfigmap/unrelated\nwidget.example.com/w\n");
   EXPECT_THAT(keelson({"apply", "--plan", path("saved")}).err, HasSubstr("the plan is stale"));
   EXPECT_THAT(keelson({"apply", "--plan", path("a.yaml")}).err, HasSubstr("is not a plan"));
+}
+
+TEST_F(Plan, is_not_saved_over_what_is_no_plain_file) {
+  ASSERT_EQ(mkfifo(path("pipe").c_str(), S_IRWXU), 0);
+  EXPECT_EQ(keelson({"plan", "-f", "-", "--out", path("pipe")}, config_map("a")).code, 1);
+  EXPECT_TRUE(std::filesystem::is_fifo(path("pipe")));
 }
 
 TEST_F(Plan, a_saved_plan_goes_stale_with_its_objects_or_its_steps) {

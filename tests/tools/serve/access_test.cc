@@ -102,7 +102,7 @@ std::vector<HttpRoute> http_routes_to_the_secret(Revision version) {
       {"POST", "/keelson/v1/plan", R"({"everything": true})"},
       {"GET", "/keelson/v1/recovery/snapshot"},
       {"GET", "/keelson/v1/recovery/history"},
-      {"POST", fmt::format("/keelson/v1/recovery/rewind?to={}&dry_run=true", version)},
+      {"POST", fmt::format("/keelson/v1/recovery/rewind?to_revision={}&dry_run=true", version)},
       // An admin's token would lead there too.
       {"POST", "/keelson/v1/tokens", R"({"name": "another", "role": "admin"})"},
       {"GET", "/keelson/v1/tokens"},
@@ -136,7 +136,7 @@ std::vector<EtcdRoute> etcd_routes_to_the_secret(Revision version) {
        "v3electionpb.Election/Observe",
        "v3electionpb.LeaderRequest",
        {{"name", encoded(folder)}}},
-      {"maintenance/snapshot", "etcdserverpb.Maintenance/Snapshot", "etcdserverpb.SnapshotRequest",
+      {"maintenance/snapshot", "etcdserverpb.Maintenance/Snapshot", "etcdserverpb.EmptyRequest",
        json::object()},
       {"maintenance/hashkv", "etcdserverpb.Maintenance/HashKV", "etcdserverpb.HashKVRequest",
        json::object()},
@@ -203,7 +203,7 @@ TEST_F(Access, without_credentials_only_health_checks_are_answered) {
     EXPECT_TRUE(ask(plane_, "", {"GET", path}).refused) << path;
   }
   const EtcdRoute status{"maintenance/status", "etcdserverpb.Maintenance/Status",
-                         "etcdserverpb.StatusRequest", json::object()};
+                         "etcdserverpb.EmptyRequest", json::object()};
   for (const EtcdRoute& route : {status, range(keys("a")), put(keys("a")), watch(keys("a")),
                                  lease("Grant", {{"TTL", 60}})}) {
     expect_refused(route, "");

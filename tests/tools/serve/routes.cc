@@ -26,7 +26,7 @@ bool says_denied(const std::string& text) {
 std::string wire_form(const EtcdRoute& route) {
   // Naming one message of a file links in all of them.
   for (const auto* linked :
-       {etcdserverpb::SnapshotRequest::descriptor(), v3lockpb::LockRequest::descriptor(),
+       {etcdserverpb::EmptyRequest::descriptor(), v3lockpb::LockRequest::descriptor(),
         v3electionpb::LeaderRequest::descriptor()}) {
     invariant(linked != nullptr, "etcd's messages are linked in");
   }
