@@ -111,11 +111,11 @@ constexpr std::string_view lease_text = R"json({
   "properties": {
     "spec": {"type": "object", "default": {}, "properties": {
       "holderIdentity": {"$use": "text", "description": "Who holds it."},
-      "leaseDurationSeconds": {"$use": "int32", "minimum": 1,
+      "leaseDurationSeconds": {"$use": "int32",
                                "description": "How long others wait after seeing a renewal."},
       "acquireTime": {"$use": "microTime"},
       "renewTime": {"$use": "microTime"},
-      "leaseTransitions": {"$use": "int32", "minimum": 0,
+      "leaseTransitions": {"$use": "int32",
                            "description": "How often it has changed hands."},
       "strategy": {"$use": "text"},
       "preferredHolder": {"$use": "text"}}}}

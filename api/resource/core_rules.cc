@@ -234,6 +234,20 @@ Json event_subject(const Json& event, WallTime) {
                      text_of(member(subject, "name")));
 }
 
+// Lease.
+
+Causes validate_lease(const Json& object, const Json*) {
+  Causes causes;
+  const auto check = [&](const char* field, int least, std::string_view why) {
+    const Json& value = member(object, "spec", field);
+    if (value.is_null() || value >= least) return;
+    causes.push_back(schema::invalid(fmt::format("spec.{}", field), value, why));
+  };
+  check("leaseDurationSeconds", 1, "must be greater than 0");
+  check("leaseTransitions", 0, "must be greater than or equal to 0");
+  return causes;
+}
+
 // Columns.
 
 template <typename... Names>
@@ -309,8 +323,11 @@ constexpr Rules event_rules{.name_rule = names::path_segment,
                             .validate = validate_event,
                             .columns = event_columns};
 
-constexpr Rules lease_rules{
-    .typed = true, .has_generation = false, .update_creates = true, .blank = R"({"spec":{}})"};
+constexpr Rules lease_rules{.typed = true,
+                            .has_generation = false,
+                            .update_creates = true,
+                            .blank = R"({"spec":{}})",
+                            .validate = validate_lease};
 
 }  // namespace
 

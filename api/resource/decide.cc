@@ -1,6 +1,6 @@
 #include "api/resource/decide.h"
 
-#include <absl/strings/str_join.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -146,13 +146,8 @@ class Decider {
       return refuse(Reason::bad_request, "the patch must be a JSON object");
     } else if (write_.verb == Verb::merge_patch) {
       patch::merge_patch(target, write_.body);
-    } else if (kind_.is_builtin()) {
-      outcome = patch::strategic_patch(target, write_.body, kind_.schema);
     } else {
-      return refuse(Reason::unsupported_media_type,
-                    "a custom kind takes no strategic merge patch - accepted media types include: "
-                    "application/json-patch+json, application/merge-patch+json, "
-                    "application/apply-patch+yaml");
+      outcome = patch::strategic_patch(target, write_.body, kind_.schema);
     }
     if (!outcome) return refused_patch(std::move(outcome.error()));
     return {tl::in_place, std::move(target)};
@@ -235,7 +230,7 @@ class Decider {
     fields.resize(std::min(fields.size(), max_unknown_fields_named));
     for (const std::string& field : fields) warnings_.push_back("unknown field " + to_text(field));
     if (write_.unknown_fields == UnknownFields::warn) return {};
-    const std::string why = "strict decoding error: " + absl::StrJoin(warnings_, ", ");
+    const std::string why = fmt::format("strict decoding error: {}", fmt::join(warnings_, ", "));
     return is_patch() ? invalid_object({schema::invalid_unshown("patch", why)})
                       : undecodable_object(why);
   }
@@ -357,11 +352,11 @@ class Decider {
     for (const Json& name : member(metadata, "finalizers")) added.insert(text_of(name));
     for (const Json& name : member(before, "finalizers")) added.erase(text_of(name));
     if (!added.empty()) {
-      causes.push_back(
-          schema::forbidden("metadata.finalizers",
-                            "no new finalizers can be added if the object is being deleted, "
-                            "found new finalizers " +
-                                to_text(added)));
+      causes.push_back(schema::forbidden(
+          "metadata.finalizers",
+          fmt::format(R"(no new finalizers can be added if the object is being deleted, )"
+                      R"(found new finalizers []string{{"{}"}})",
+                      fmt::join(added, R"(", ")"))));
     }
     return causes;
   }

@@ -5,12 +5,8 @@
 namespace keelson::resource {
 namespace {
 
-bool is_count(const Json& value) {
-  return value.is_null() || (value.is_number_integer() && value >= 0 && value <= INT32_MAX);
-}
-
-Cause not_a_count(std::string field, const Json& value) {
-  return schema::invalid(std::move(field), value, "should be a non-negative integer of 32 bits");
+bool fits_32_bits(const Json& value) {
+  return value.is_number_integer() && value >= INT32_MIN && value <= INT32_MAX;
 }
 
 }  // namespace
@@ -36,9 +32,8 @@ Reply<> set_scale(const Kind& kind, const Json& scale, Json& object) {
     return refuse(Reason::bad_request, "the scale subresource takes a Scale of autoscaling/v1");
   }
   const Json& replicas = member(scale, "spec", "replicas");
-  if (!is_count(replicas)) {
-    return invalid("autoscaling", "Scale", name_of(object),
-                   {not_a_count("spec.replicas", replicas)});
+  if (!replicas.is_null() && !fits_32_bits(replicas)) {
+    return refuse(Reason::bad_request, "spec.replicas of a Scale must be an integer of 32 bits");
   }
   Json* target = &object;
   for (const std::string& name : kind.scale->spec_replicas) {
@@ -57,7 +52,11 @@ std::vector<Cause> validate_replicas(const Kind& kind, const Json& object) {
   std::vector<Cause> causes;
   for (const auto* path : {&kind.scale->spec_replicas, &kind.scale->status_replicas}) {
     const Json& value = member_at(object, *path);
-    if (!is_count(value)) causes.push_back(not_a_count("." + absl::StrJoin(*path, "."), value));
+    if (value.is_null() || (fits_32_bits(value) && value >= 0)) continue;
+    causes.push_back(schema::invalid("." + absl::StrJoin(*path, "."), value,
+                                     value.is_number_integer() && value > 0
+                                         ? "should be less than or equal to 2147483647"
+                                         : "should be a non-negative integer"));
   }
   return causes;
 }

@@ -127,6 +127,7 @@ Reply<> Stage::decide_write(const Write& write) {
   KEELSON_LET(served, resolve(write.ref.type));
   const Kind& kind = *served.kind;
   KEELSON_LET(ref, locate(kind, write.ref, write.subresource));
+  if (write.verb == Verb::strategic_patch && !kind.is_builtin()) return unknown_patch_type();
   if (write.verb == Verb::create && ref.name.empty()) KEELSON_TRY(generate_name(write, ref));
   KEELSON_LET(slot, read(keys::of(ref)));
 

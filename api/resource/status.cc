@@ -146,6 +146,13 @@ tl::unexpected<Status> already_exists(const Ref& ref) {
                 fmt::format(R"({} "{}" already exists)", ref.type.qualified_name(), ref.name));
 }
 
+tl::unexpected<Status> unknown_patch_type() {
+  return refuse(Reason::unsupported_media_type,
+                "the body of the request was in an unknown format - accepted media types include: "
+                "application/json-patch+json, application/merge-patch+json, "
+                "application/apply-patch+yaml");
+}
+
 tl::unexpected<Status> expired(Revision version) {
   return refuse(Reason::expired, fmt::format("too old resource version: {}: it is compacted, or "
                                              "the store has gone back in time",

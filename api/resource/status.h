@@ -61,6 +61,7 @@ using Reply = tl::expected<T, Status>;
 [[nodiscard]] tl::unexpected<Status> not_found(const Ref& ref);
 [[nodiscard]] tl::unexpected<Status> no_such_kind(const Type& type);  // `not_found`, with no name
 [[nodiscard]] tl::unexpected<Status> already_exists(const Ref& ref);
+[[nodiscard]] tl::unexpected<Status> unknown_patch_type();
 [[nodiscard]] tl::unexpected<Status> expired(Revision version);
 [[nodiscard]] tl::unexpected<Status> conflict(const Ref& ref, std::string_view why);
 [[nodiscard]] tl::unexpected<Status> forbidden(const Ref& ref, std::string_view why);

@@ -63,12 +63,7 @@ Reply<> take_body(const Call& call, Asked& asked) {
   Write& write = asked.write;
   if (call.request().method == "PATCH") {
     const auto* const type = std::ranges::find(patch_types, media_type, &PatchType::media_type);
-    if (type == patch_types.end()) {
-      return resource::refuse(Reason::unsupported_media_type,
-                              "the body of the request was in an unknown format - accepted media "
-                              "types include: application/json-patch+json, "
-                              "application/merge-patch+json, application/apply-patch+yaml");
-    }
+    if (type == patch_types.end()) return resource::unknown_patch_type();
     write.verb = type->verb;
     syntax = type->syntax;
   }

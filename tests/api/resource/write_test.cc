@@ -273,6 +273,8 @@ TEST_F(Writes, core_kinds_have_their_own_rules) {
   EXPECT_THAT(create_core(types::leases(), "spec: {renewTime: '2027-01-01T00:00:00Z'}"),
               refused(422, "spec.renewTime"));
   EXPECT_THAT(create_core(types::leases(), "spec: {leaseTransitions: many}"), refused(400));
+  EXPECT_THAT(create_core(types::leases(), "spec: {leaseDurationSeconds: 0}"),
+              refused(422, "must be greater than 0"));
 
   const Json map = must(client->create(types::config_maps(), named("c", "data: {a: null}")));
   EXPECT_EQ(map["data"]["a"], "");
