@@ -1,5 +1,7 @@
 #include "controllers/runtime/readers.h"
 
+#include <algorithm>
+
 #include "controllers/runtime/context.h"
 
 namespace keelson::controllers {
@@ -31,12 +33,15 @@ void Readers::collect(const Input& input, const Object& object, std::vector<Item
     for (std::string& value : values(object))
       topics.push_back({&input, name, {{}, std::move(value)}});
   }
+  const auto first = std::ssize(readers);
   const std::lock_guard lock(mutex_);
   for (const Topic& topic : topics) {
     const auto found = by_topic_.find(topic);
     if (found != by_topic_.end())
       readers.insert(readers.end(), found->second.begin(), found->second.end());
   }
+  // The order of a hash table differs from run to run.
+  std::ranges::sort(readers.begin() + first, readers.end(), {}, &Item::key);
 }
 
 }  // namespace keelson::controllers

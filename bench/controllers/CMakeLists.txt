@@ -1,0 +1,1 @@
+keelson_bench(LINK keelson_bench_support keelson_api_yaml keelson_controllers_plane CLI11::CLI11)
