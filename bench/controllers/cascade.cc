@@ -18,9 +18,10 @@ double time_cascade(resource::Client& client, int dependents, resource::Propagat
   using resource::Json;
   constexpr int commit_size = 500;
   const resource::Type& maps = resource::types::config_maps();
-  const std::string ns(resource::name_of(granted(
-      client.create(resource::types::namespaces(), {{"metadata", {{"generateName", "cascade-"}}}}))));
-  const Json owner = granted(client.create(maps, {{"metadata", {{"name", "owner"}, {"namespace", ns}}}}));
+  const std::string ns(resource::name_of(granted(client.create(
+      resource::types::namespaces(), {{"metadata", {{"generateName", "cascade-"}}}}))));
+  const Json owner =
+      granted(client.create(maps, {{"metadata", {{"name", "owner"}, {"namespace", ns}}}}));
   const Json references = Json::array({{{"apiVersion", "v1"},
                                         {"kind", "ConfigMap"},
                                         {"name", "owner"},
@@ -29,8 +30,10 @@ double time_cascade(resource::Client& client, int dependents, resource::Propagat
   for (int made = 0; made < dependents;) {
     resource::Commit commit;
     for (; made < dependents && commit.writes.size() < commit_size; ++made) {
-      commit.writes.push_back(resource::Write::create(
-          maps, {{"metadata", {{"name", fmt::format("d{}", made)}, {"namespace", ns}, {"ownerReferences", references}}}}));
+      commit.writes.push_back(resource::Write::create(maps, {{"metadata",
+                                                              {{"name", fmt::format("d{}", made)},
+                                                               {"namespace", ns},
+                                                               {"ownerReferences", references}}}}));
     }
     granted(client.commit(std::move(commit)));
   }
@@ -42,7 +45,8 @@ double time_cascade(resource::Client& client, int dependents, resource::Propagat
     return propagation == resource::Propagation::orphan ||
            granted(client.list(maps, {.ns = ns}, {.limit = 1})).items.empty();
   };
-  if (!test::eventually(is_done, std::chrono::minutes(10))) throw std::runtime_error("the cascade never ended");
+  if (!test::eventually(is_done, std::chrono::minutes(10)))
+    throw std::runtime_error("the cascade never ended");
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   const auto left = granted(client.list(maps, {.ns = ns}, {.metadata_only = true})).items.size();

@@ -35,19 +35,25 @@ struct EmbeddedPlane {
   }
 
   test::ScratchDir scratch;
-  std::unique_ptr<ControlPlane> plane = test::must(ControlPlane::open(
-      {.data_dir = scratch.path(), .listen = "127.0.0.1:0", .controllers = {make_replica_controller()}}));
+  std::unique_ptr<ControlPlane> plane =
+      test::must(ControlPlane::open({.data_dir = scratch.path(),
+                                     .listen = "127.0.0.1:0",
+                                     .controllers = {make_replica_controller()}}));
 };
 
 // With every rate limit lifted, and no controller but the one that is measured.
 struct UnlimitedKubernetes {
   UnlimitedKubernetes() {
-    apiserver.start_controller_manager({"--controllers=replicaset-controller", "--leader-elect=false",
-                                        "--kube-api-qps=1000000", "--kube-api-burst=1000000",
-                                        "--concurrent-replicaset-syncs=64"});
+    apiserver.start_controller_manager(
+        {"--controllers=replicaset-controller", "--leader-elect=false", "--kube-api-qps=1000000",
+         "--kube-api-burst=1000000", "--concurrent-replicaset-syncs=64"});
   }
   [[nodiscard]] ParentServer server() const {
-    return {apiserver.url(), apiserver.token(), {.ca_pem = test::read_file(apiserver.certificate())}, "apps/v1", "/api/v1"};
+    return {apiserver.url(),
+            apiserver.token(),
+            {.ca_pem = test::read_file(apiserver.certificate())},
+            "apps/v1",
+            "/api/v1"};
   }
   // It goes on writing Events after the last status.
   void await_quiet() {
@@ -56,24 +62,30 @@ struct UnlimitedKubernetes {
   }
 
   KvServer etcd{Contender::etcd};
-  test::KubeApiserver apiserver{etcd.process.url(),
-                                {"--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
-                                 "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"}};
+  test::KubeApiserver apiserver{
+      etcd.process.url(),
+      {"--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
+       "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"}};
 };
 
 void compare_parents(const Settings& settings) {
   const EmbeddedPlane keelson;
-  const auto own_round = [&] { return run_parents(keelson.server(), settings.parents, settings.in_flight); };
+  const auto own_round = [&] {
+    return run_parents(keelson.server(), settings.parents, settings.in_flight);
+  };
   if (settings.alone) {
-    for (int round = 0; round < settings.rounds; ++round) fmt::print("{:.0f} parents a second\n", own_round().value);
+    for (int round = 0; round < settings.rounds; ++round)
+      fmt::print("{:.0f} parents a second\n", own_round().value);
     return;
   }
   UnlimitedKubernetes kubernetes;
   // Untimed, so that neither's start-up counts.
-  for (const ParentServer& server : {keelson.server(), kubernetes.server()}) run_parents(server, 20, 4);
+  for (const ParentServer& server : {keelson.server(), kubernetes.server()})
+    run_parents(server, 20, 4);
   kubernetes.await_quiet();
   Table("Kubernetes").compare({"parent, child, status", "/s", 50}, settings.rounds, own_round, [&] {
-    const Measured measured = run_parents(kubernetes.server(), settings.peer_parents, settings.in_flight);
+    const Measured measured =
+        run_parents(kubernetes.server(), settings.peer_parents, settings.in_flight);
     kubernetes.await_quiet();
     return measured;
   });
@@ -87,7 +99,8 @@ void time_cascades(const Settings& settings) {
     for (const int dependents : {settings.dependents / 10, settings.dependents}) {
       const EmbeddedPlane keelson;
       const double seconds = time_cascade(keelson.plane->client(), dependents, propagation);
-      fmt::print("{} deletion, {} dependents: {:.2f} s, {:.0f} a second\n", name, dependents, seconds, dependents / seconds);
+      fmt::print("{} deletion, {} dependents: {:.2f} s, {:.0f} a second\n", name, dependents,
+                 seconds, dependents / seconds);
     }
   }
 }
@@ -100,12 +113,18 @@ int main(int argc, char** argv) {
   CLI::App app("Compares a controller on Keelson with Kubernetes' ReplicaSet controller.");
   app.footer("Example: bench_controllers --rows parents --rounds 1");
   app.option_defaults()->always_capture_default();
-  app.add_option("--rows", settings.rows, "The rows to run")->delimiter(',')->check(CLI::IsMember({"parents", "cascade"}));
+  app.add_option("--rows", settings.rows, "The rows to run")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"parents", "cascade"}));
   app.add_option("--rounds", settings.rounds, "Turns for each server")->check(CLI::Range(1, 1000));
-  app.add_option("--parents", settings.parents, "In each of Keelson's turns")->check(CLI::PositiveNumber);
-  app.add_option("--peer-parents", settings.peer_parents, "In each of Kubernetes' turns")->check(CLI::PositiveNumber);
-  app.add_option("--in-flight", settings.in_flight, "Requests that create parents")->check(CLI::Range(1, 4096));
-  app.add_option("--dependents", settings.dependents, "In the larger cascade")->check(CLI::Range(10, 10'000'000));
+  app.add_option("--parents", settings.parents, "In each of Keelson's turns")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--peer-parents", settings.peer_parents, "In each of Kubernetes' turns")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--in-flight", settings.in_flight, "Requests that create parents")
+      ->check(CLI::Range(1, 4096));
+  app.add_option("--dependents", settings.dependents, "In the larger cascade")
+      ->check(CLI::Range(10, 10'000'000));
   app.add_flag("--alone", settings.alone, "Do not start Kubernetes");
   CLI11_PARSE(app, argc, argv);
   try {

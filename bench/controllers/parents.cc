@@ -30,7 +30,8 @@ std::string parent_body(const std::string& api_version, int64_t number) {
 std::optional<size_t> finished_parent(std::string_view event) {
   const size_t status = event.rfind(R"("status":{)");
   const size_t name = event.find(name_prefix);
-  if (name == std::string_view::npos) throw std::runtime_error("the watch said: " + std::string(event));
+  if (name == std::string_view::npos)
+    throw std::runtime_error("the watch said: " + std::string(event));
   if (status == std::string_view::npos) return std::nullopt;
   const std::string_view members = event.substr(status, event.find('}', status) - status);
   if (members.find(R"("replicas":1)") == std::string_view::npos) return std::nullopt;
@@ -68,8 +69,10 @@ Measured run_parents(const ParentServer& server, int parents, int in_flight) {
   const std::string ns = fmt::format("round-{}", net::Clock::now().time_since_epoch().count());
   call(*http, {.method = "POST",
                .target = "/api/v1/namespaces",
-               .body = fmt::format(R"({{"apiVersion":"v1","kind":"Namespace","metadata":{{"name":"{}"}}}})", ns)});
-  const std::string collection = fmt::format("/apis/{}/namespaces/{}/replicasets", server.parent_version, ns);
+               .body = fmt::format(
+                   R"({{"apiVersion":"v1","kind":"Namespace","metadata":{{"name":"{}"}}}})", ns)});
+  const std::string collection =
+      fmt::format("/apis/{}/namespaces/{}/replicasets", server.parent_version, ns);
   const auto watch = must(http->open({.target = collection + "?watch=true&resourceVersion=0"}));
   auto statuses = std::async(std::launch::async, await_statuses, std::ref(*watch), parents);
 
@@ -80,22 +83,27 @@ Measured run_parents(const ParentServer& server, int parents, int in_flight) {
             .requests = parents,
             .make =
                 [&](Turn turn, LoadRequest& request) {
-                  request = {"POST", collection, headers, parent_body(server.parent_version, turn.index)};
+                  request = {"POST", collection, headers,
+                             parent_body(server.parent_version, turn.index)};
                   sent.at(turn.index) = net::Clock::now();
                 },
             .check = [](Turn, const LoadReply& reply) { return reply.status == 201; }});
   const std::vector<net::Clock::time_point> finished = statuses.get();
   watch->cancel();
 
-  const auto children = call(*http, {.target = fmt::format("{}/namespaces/{}/pods?limit=1", server.child_path, ns)});
-  const auto found = std::ssize(children.at("items")) + children.at("metadata").value("remainingItemCount", 0);
-  if (found != parents) throw std::runtime_error(fmt::format("{} children for {} parents", found, parents));
+  const auto children =
+      call(*http, {.target = fmt::format("{}/namespaces/{}/pods?limit=1", server.child_path, ns)});
+  const auto found =
+      std::ssize(children.at("items")) + children.at("metadata").value("remainingItemCount", 0);
+  if (found != parents)
+    throw std::runtime_error(fmt::format("{} children for {} parents", found, parents));
 
   std::vector<net::Duration> latencies(parents);
   std::ranges::transform(finished, sent, latencies.begin(), std::minus());
   std::ranges::sort(latencies);
   const std::chrono::duration<double> elapsed = std::ranges::max(finished) - sent.front();
-  return {parents / elapsed.count(), latencies[latencies.size() / 2], latencies[latencies.size() * 99 / 100], parents};
+  return {parents / elapsed.count(), latencies[latencies.size() / 2],
+          latencies[latencies.size() * 99 / 100], parents};
 }
 
 }  // namespace keelson::bench

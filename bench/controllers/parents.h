@@ -1,5 +1,5 @@
-// bench/controllers/parents.h: creates parents over TLS, and waits until a watch shows that each has
-// a child. It throws if anything fails.
+// bench/controllers/parents.h: creates parents over TLS, and waits until a watch shows that each
+// has a child. It throws if anything fails.
 #pragma once
 #include <string>
 

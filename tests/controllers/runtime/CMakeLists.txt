@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_test_controllers keelson_controllers_deletion)

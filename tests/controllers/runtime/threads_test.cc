@@ -1,0 +1,293 @@
+// The runtime on its own threads, behind watches that lag and break.
+#include <atomic>
+#include <condition_variable>
+#include <latch>
+#include <set>
+#include <thread>
+
+#include "controllers/deletion/deletion.h"
+#include "controllers/testkit/scratch_store.h"
+#include "tests/controllers/support/widgets.h"
+
+namespace keelson::controllers {
+namespace {
+
+using test::eventually;
+using test::must;
+using testing::ElementsAre;
+
+// Holds back what the watches of one kind deliver, or ends them as if history were gone.
+class LaggingClient final : public ForwardingClient {
+ public:
+  using ForwardingClient::ForwardingClient;
+  enum class Flow { open, held, expired };
+
+  void set(const resource::Type& type, Flow flow) {
+    const std::lock_guard lock(mutex_);
+    flows_[type] = flow;
+    for (const Lagging* watch : watches_) watch->on_ready();
+  }
+
+  resource::Reply<std::unique_ptr<resource::Watch>> watch(const resource::Type& type,
+                                                          const resource::Selection& selection,
+                                                          resource::WatchOptions options) override {
+    auto lagging = std::make_unique<Lagging>(*this, type, options.on_ready);
+    KEELSON_LET(real, ForwardingClient::watch(type, selection, std::move(options)));
+    lagging->real = std::move(real);
+    return lagging;
+  }
+
+ private:
+  struct Lagging final : resource::Watch {
+    Lagging(LaggingClient& owner, resource::Type kind, std::function<void()> ready)
+        : client(owner), type(std::move(kind)), on_ready(std::move(ready)) {
+      const std::lock_guard lock(client.mutex_);
+      client.watches_.insert(this);
+    }
+    ~Lagging() override {
+      const std::lock_guard lock(client.mutex_);
+      client.watches_.erase(this);
+    }
+    resource::Reply<std::vector<resource::Event>> next(
+        std::chrono::milliseconds patience) override {
+      std::unique_lock lock(client.mutex_);
+      Flow& flow = client.flows_[type];
+      if (flow == Flow::held) return {};
+      if (std::exchange(flow, Flow::open) == Flow::expired) {
+        return resource::refuse(resource::Reason::expired, "too old");
+      }
+      lock.unlock();
+      return real->next(patience);
+    }
+    [[nodiscard]] Revision progress() const override { return real->progress(); }
+    void cancel() override { real->cancel(); }
+
+    LaggingClient& client;
+    resource::Type type;
+    std::function<void()> on_ready;
+    std::unique_ptr<resource::Watch> real;
+  };
+
+  std::mutex mutex_;
+  std::map<resource::Type, Flow> flows_;
+  std::set<const Lagging*> watches_;
+};
+
+class ThreadsTest : public testing::Test {
+ protected:
+  using Flow = LaggingClient::Flow;
+
+  void start(const std::vector<Script>& scripts, Controllers all = {}) {
+    for (const Script& script : scripts) all.push_back(scripted(script));
+    runtime = must(Runtime::create(std::move(all)));
+    must(runtime->start(lagging));
+  }
+  void add(const std::string& name, Widget::Spec spec = {}) {
+    must(widgets.create(Resource<Widget>(name, std::move(spec))));
+  }
+  bool comes_to_rest_after(uint64_t passes) {
+    return eventually([&] {
+      const ControllerStats stats = stats_of(*runtime);
+      return stats.passes >= passes && stats.queued + stats.running == 0;
+    });
+  }
+
+  std::unique_ptr<ScratchStore> scratch = must(ScratchStore::open(
+      {.builtin_definitions = {definition_of<Widget>(), definition_of<Part>()}}));
+  TypedClient<Widget> widgets{scratch->client()};
+  LaggingClient lagging{&scratch->client()};
+  std::atomic<int> count = 0;
+  std::unique_ptr<Runtime> runtime;
+};
+
+// kubernetes-sigs/controller-runtime#1464
+TEST_F(ThreadsTest, a_pass_never_reads_a_status_older_than_its_own_last_write) {
+  add("w");
+  lagging.set(type_of<Widget>(), Flow::held);
+  start({{.plan = [&](const Resource<Widget>& widget, WidgetPlan& plan) {
+    if (widget.status.phase == "Ready") return;
+    plan.status.phase = "Busy";
+    plan.save_status("Become busy");
+    plan.act("Act", doing([&] { ++count; }));
+    plan.status.phase = "Ready";
+  }}});
+  ASSERT_TRUE(comes_to_rest_after(2));
+
+  // The late events, Busy among them, must not take the cache back.
+  lagging.set(type_of<Widget>(), Flow::open);
+  must(runtime->preview({}));
+  ASSERT_TRUE(comes_to_rest_after(2));
+  EXPECT_EQ(count, 1);
+  EXPECT_EQ(stats_of(*runtime).passes, 2U);
+  EXPECT_EQ(must(widgets.get("w"))->status.phase, "Ready");
+}
+
+TEST_F(ThreadsTest, a_stale_watch_never_makes_a_child_twice) {
+  add("w");
+  lagging.set(type_of<Part>(), Flow::held);
+  start({{.setup = [](controllers::Setup& setup) { setup.owns<Part>(); },
+          .measure = [&](const auto&, Context& context) -> Result<Planner> {
+            KEELSON_LET(parts, context.owned<Part>());
+            if (!parts.empty()) return {};
+            return
+                [&](WidgetPlan& plan) { plan.create(Resource<Part>(fmt::format("p{}", ++count))); };
+          }}});
+  ASSERT_TRUE(comes_to_rest_after(2));
+  EXPECT_THAT(names_of(scratch->client(), type_of<Part>()), ElementsAre("p1"));
+}
+
+TEST_F(ThreadsTest, a_relist_reconciles_everything_and_sweeps) {
+  std::atomic<int> forgotten = 0;
+  add("stays");
+  add("goes");
+  start({{.plan = [&](const Resource<Widget>& widget,
+                      WidgetPlan&) { count += widget.metadata.name == "stays"; },
+          .forget = [&](const Metadata&) { ++forgotten; }}});
+  ASSERT_TRUE(comes_to_rest_after(4));
+  ASSERT_TRUE(eventually([&] { return stats_of(*runtime).sweeps == 1; }));
+  const int before = count;
+
+  lagging.set(type_of<Widget>(), Flow::held);
+  must(widgets.remove("goes"));
+  lagging.set(type_of<Widget>(), Flow::expired);
+  EXPECT_TRUE(eventually(
+      [&] { return count > before && forgotten == 1 && stats_of(*runtime).sweeps > 1; }));
+}
+
+TEST_F(ThreadsTest, a_dependent_that_the_watch_has_yet_to_bring_is_orphaned_too) {
+  start({{}}, deletion::all_controllers());
+  const auto owner = must(widgets.create(Resource<Widget>("owner")));
+  must(runtime->preview({}));
+  lagging.set(type_of<Part>(), Flow::held);
+  Resource<Part> part("late");
+  part.metadata.owners = {{"example.com/v1", "Widget", "owner", owner.metadata.uid}};
+  must(TypedClient<Part>(scratch->client()).create(part));
+  must(widgets.remove("owner", resource::Propagation::orphan));
+  ASSERT_TRUE(eventually([&] {
+    const ControllerStats stats = stats_of(*runtime, "garbage-collector");
+    return stats.running + stats.passes > 0;
+  }));
+  // Long enough for a collector that did not wait to let the owner go.
+  EXPECT_FALSE(
+      eventually([&] { return !must(widgets.get("owner")); }, std::chrono::milliseconds(200)));
+
+  lagging.set(type_of<Part>(), Flow::open);
+  ASSERT_TRUE(eventually([&] { return !must(widgets.get("owner")); }));
+  EXPECT_TRUE(
+      must(TypedClient<Part>(scratch->client()).get("late")).value().metadata.owners.empty());
+}
+
+TEST_F(ThreadsTest, objects_run_in_parallel_but_each_has_one_pass_at_a_time) {
+  constexpr int objects = 4;
+  std::latch all_inside(objects);
+  std::array<std::atomic<int>, objects> inside{};
+  std::array<std::atomic<int>, objects> passes{};
+  std::atomic<int> overlaps = 0;
+  Waker waker;
+  for (int i = 0; i < objects; ++i) add(fmt::format("w{}", i), {.parts = i});
+  start({{.setup =
+              [&](controllers::Setup& setup) {
+                setup.workers = 2 * objects;
+                waker = setup.waker();
+              },
+          .plan =
+              [&](const Resource<Widget>& widget, WidgetPlan&) {
+                const int i = widget.spec.parts;
+                overlaps += inside.at(i)++;
+                if (++passes.at(i) < 200) waker.wake_all();
+                if (passes.at(i) == 1) all_inside.arrive_and_wait();
+                std::this_thread::yield();
+                --inside.at(i);
+              }}});
+  ASSERT_TRUE(comes_to_rest_after(200 * objects));
+  runtime.reset();
+  EXPECT_EQ(overlaps, 0);
+}
+
+TEST_F(ThreadsTest, parallel_actions_run_side_by_side_and_the_next_stage_waits_for_all) {
+  std::latch all_inside(3);
+  std::atomic<int> seen_by_last = -1;
+  add("w");
+  start({{.setup = [](controllers::Setup& setup) { setup.workers = 3; },
+          .plan =
+              [&](const auto&, WidgetPlan& plan) {
+                if (count > 0) return;
+                plan.parallel([&] {
+                  for (int i = 0; i < 3; ++i) {
+                    plan.act("Meet", doing([&] {
+                               all_inside.arrive_and_wait();
+                               ++count;
+                             }));
+                  }
+                });
+                plan.act("Count", doing([&] { seen_by_last = count.load(); }));
+              }}});
+  ASSERT_TRUE(comes_to_rest_after(2));
+  EXPECT_EQ(seen_by_last, 3);
+}
+
+Result<> wait_until_stopped(Context& context) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, context.stop_token(), [] { return false; });
+  return fail(Code::cancelled, "asked to stop");
+}
+
+TEST_F(ThreadsTest, a_stuck_or_throwing_controller_holds_up_no_other_nor_the_shutdown) {
+  for (int i = 0; i < 8; ++i) add(fmt::format("w{}", i), {.parts = 1});
+  start({{.name = "stuck",
+          .setup = [](controllers::Setup& setup) { setup.deadline = std::chrono::hours(1); },
+          .plan = [](const auto&, WidgetPlan& plan) { plan.act("Hang", wait_until_stopped); }},
+         {.name = "thrower",
+          .plan = [](const auto&, WidgetPlan&) { throw std::runtime_error("oops"); }},
+         part_keeper()});
+  EXPECT_TRUE(eventually([&] { return names_of(scratch->client(), type_of<Part>()).size() == 8; }));
+  EXPECT_TRUE(
+      eventually([&] { return stats_of(*runtime, "thrower").last_failure.ends_with("oops"); }));
+  EXPECT_EQ(stats_of(*runtime, "stuck").passes, 0U);
+}
+
+TEST_F(ThreadsTest, a_call_is_cancelled_at_its_deadline) {
+  add("w");
+  start(
+      {{.setup = [](controllers::Setup& setup) { setup.deadline = std::chrono::milliseconds(20); },
+        .plan = [](const auto&, WidgetPlan& plan) { plan.act("Hang", wait_until_stopped); }}});
+  EXPECT_TRUE(eventually(
+      [&] { return stats_of(*runtime).last_failure == "default/w: Hang: asked to stop"; }));
+}
+
+TEST_F(ThreadsTest, one_thread_keeps_many_passes_waiting_for_the_disk) {
+  constexpr size_t objects = 50;
+  struct Holding final : ForwardingClient {
+    using ForwardingClient::ForwardingClient;
+    void commit_async(resource::Commit commit, Done done) override {
+      const std::lock_guard lock(mutex);
+      if (++seen <= objects) held.emplace_back(std::move(commit), std::move(done));
+      if (seen > objects) return ForwardingClient::commit_async(std::move(commit), std::move(done));
+      if (seen < objects) return;
+      for (auto& [one, then] : std::exchange(held, {})) ForwardingClient::commit_async(one, then);
+    }
+    std::mutex mutex;
+    size_t seen = 0;
+    std::vector<std::pair<resource::Commit, Done>> held;
+  } holding(&scratch->client());
+  lagging.forward_to(&holding);
+  for (size_t i = 0; i < objects; ++i) add(fmt::format("w{}", i));
+  start({{.setup = [](controllers::Setup& setup) { setup.workers = 1; }}});
+  EXPECT_TRUE(comes_to_rest_after(2 * objects));
+  runtime.reset();
+}
+
+TEST(Runtime, refuses_a_controller_that_is_set_up_wrongly) {
+  const std::vector<Script> wrong = {
+      {.name = "Has \"quotes\""},
+      {.setup = [](controllers::Setup& setup) { setup.workers = 0; }},
+      {.setup = [](controllers::Setup& setup) { setup.subject().selection.labels = "a in ("; }}};
+  for (const Script& script : wrong) {
+    EXPECT_EQ(test::code_of(Runtime::create({scripted(script)})), Code::invalid_argument);
+  }
+  EXPECT_FALSE(Runtime::create({scripted({}), scripted({})}));
+}
+
+}  // namespace
+}  // namespace keelson::controllers

@@ -1,0 +1,1 @@
+keelson_library(NAME keelson_test_controllers PUBLIC keelson_controllers_testkit keelson_test_support)
