@@ -72,7 +72,9 @@ bool is_namespace_held(const Json& object) { return !member(object, "spec", "fin
 // ConfigMap and Secret. No message about a Secret may show a value.
 
 tl::unexpected<Status> undecodable(std::string_view field, std::string_view why) {
-  return refuse(Reason::bad_request, fmt::format("cannot decode {}: {}", field, why));
+  Status status(Reason::bad_request, fmt::format("cannot decode {}: {}", field, why));
+  status.causes.push_back({"FieldValueTypeInvalid", std::string(why), std::string(field)});
+  return fail(std::move(status));
 }
 
 Reply<> check_map_of_strings(const Json& object, std::string_view field) {

@@ -67,6 +67,8 @@ class Decider {
     if (rules_.prepare) rules_.prepare(object, old(), write_.subresource, at_.now);
     set_server_metadata(object);
     KEELSON_TRY(validate(object));
+    // A create drops the status that was sent, and with it the schema's default for one.
+    if (kind_.info.has_status && !object.contains("status")) kind_.schema.apply_defaults(object);
 
     if (write_.verb == Verb::create && at_.current) return already_exists(at_.ref);
     if (!old()) return Decision{Effect::created, std::move(object), std::move(warnings_)};
@@ -105,6 +107,12 @@ class Decider {
     return refuse(Reason::bad_request,
                   fmt::format(R"({0} in version "{1}" cannot be handled as a {0}: {2})",
                               kind_.info.kind, kind_.info.type.version, why));
+  }
+
+  [[nodiscard]] tl::unexpected<Status> undecodable_object(const Cause& cause) const {
+    Status status = undecodable_object(schema::describe({cause})).value();
+    status.causes.push_back(cause);
+    return fail(std::move(status));
   }
 
   [[nodiscard]] Reply<> check_stated_preconditions() const {
@@ -191,12 +199,12 @@ class Decider {
     Json& metadata = object["metadata"];
     if (metadata.is_null()) metadata = Json::object();
     if (const auto mistyped = schema::find_mistyped_metadata(metadata)) {
-      return undecodable_object(schema::describe({*mistyped}));
+      return undecodable_object(*mistyped);
     }
     KEELSON_TRY(expect(object["apiVersion"], kind_.api_version, "API version"));
     if (Json& kind = object["kind"]; !expect(kind, kind_.info.kind, "kind")) {
       const Cause cause = schema::invalid("kind", kind, "must be " + kind_.info.kind);
-      return rules_.typed ? undecodable_object(schema::describe({cause})) : invalid_object({cause});
+      return rules_.typed ? undecodable_object(cause) : invalid_object({cause});
     }
     KEELSON_TRY(expect(metadata["name"], at_.ref.name, "name"));
     if (kind_.info.namespaced) {
@@ -324,8 +332,7 @@ class Decider {
     if (rules_.typed) {
       const auto mistyped =
           std::ranges::find(against_schema, "FieldValueTypeInvalid", &Cause::reason);
-      if (mistyped != against_schema.end())
-        return undecodable_object(schema::describe({*mistyped}));
+      if (mistyped != against_schema.end()) return undecodable_object(*mistyped);
     }
     add(against_schema);
     if (kind_.scale) add(validate_replicas(kind_, object));

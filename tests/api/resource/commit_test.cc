@@ -262,6 +262,16 @@ TEST_F(Commits, a_new_default_shows_on_objects_stored_before_it) {
   EXPECT_EQ(must(client->list(widgets())).items.at(0)["spec"], expected);
 }
 
+TEST_F(Commits, a_new_object_has_the_default_status) {
+  Json definition = widget_definition();
+  definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
+            ["default"] = from_yaml("replicas: 0");
+  must(client->create(types::definitions(), definition));
+  const Json made = must(client->create(widgets(), named("w", "status: {replicas: 9}")));
+  EXPECT_EQ(member(made, "status"), from_yaml("replicas: 0"));
+  EXPECT_EQ(must(client->get(ref_to(widgets(), made))), made);
+}
+
 TEST_F(Commits, every_version_serves_the_same_objects) {
   Json definition = widget_definition();
   Json& versions = definition["spec"]["versions"];

@@ -262,7 +262,9 @@ TEST_F(Writes, no_refusal_shows_a_secrets_value) {
 }
 
 TEST_F(Writes, core_kinds_have_their_own_rules) {
-  EXPECT_THAT(create_core(types::config_maps(), "data: {port: 80}"), refused(400, "data[port]"));
+  const auto mistyped = client->create(types::config_maps(), named("c", "data: {port: 80}"));
+  ASSERT_THAT(verdict(mistyped), refused(400, "must be a string"));
+  EXPECT_EQ(mistyped.error().causes.at(0).field, "data[port]");
   EXPECT_THAT(create_core(types::config_maps(), "data: {'..a': b}"), refused(422, "data[..a]"));
   EXPECT_THAT(create_core(types::config_maps(), "{data: {a: b}, binaryData: {a: YQ==}}"),
               refused(422, "duplicate"));
