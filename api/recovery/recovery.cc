@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "api/metrics/page.h"
 #include "api/net/pipe.h"
 #include "api/net/worker_pool.h"
 #include "api/recovery/answers.h"
@@ -18,12 +19,6 @@ namespace {
 constexpr std::chrono::seconds unhealthy_lag{3};
 constexpr size_t recovery_threads = 4;
 constexpr size_t waiting_requests = 16;
-
-std::string metric(std::string_view name, std::string_view type, std::string_view help,
-                   double value) {
-  return fmt::format("# HELP keelson_{0} {1}\n# TYPE keelson_{0} {2}\nkeelson_{0} {3}\n", name,
-                     help, type, value);
-}
 
 class RecoveryService final : public Recovery {
  public:
@@ -66,18 +61,19 @@ class RecoveryService final : public Recovery {
   [[nodiscard]] std::string metrics() const override {
     if (!archiver_) return "";
     const ArchiveStatus status = archiver_->status();
-    return metric("archive_healthy", "gauge", "1 if the archive works and keeps up.",
-                  !status.failure && status.lag < unhealthy_lag ? 1 : 0) +
-           metric("archive_lag_seconds", "gauge", "Age of the oldest commit not yet archived.",
-                  std::chrono::duration<double>(status.lag).count()) +
-           metric("archive_revision", "gauge", "The latest revision that can be restored.",
-                  static_cast<double>(status.revision.value)) +
-           metric("archive_size_bytes", "gauge", "Size of the archive's logs and snapshots.",
-                  static_cast<double>(status.bytes)) +
-           metric("archive_snapshots", "gauge", "Snapshots in the archive.",
-                  static_cast<double>(status.snapshots)) +
-           metric("archive_failures_total", "counter", "Times that the archive has begun to fail.",
-                  static_cast<double>(status.failures));
+    metrics::Page page;
+    page.gauge("keelson_archive_healthy", "1 if the archive works and keeps up.",
+               !status.failure && status.lag < unhealthy_lag ? 1 : 0);
+    page.gauge("keelson_archive_lag_seconds", "Age of the oldest commit not yet archived.",
+               std::chrono::duration<double>(status.lag).count());
+    page.gauge("keelson_archive_revision", "The latest revision that can be restored.",
+               status.revision.value);
+    page.gauge("keelson_archive_size_bytes", "Size of the archive's logs and snapshots.",
+               status.bytes);
+    page.gauge("keelson_archive_snapshots", "Snapshots in the archive.", status.snapshots);
+    page.counter("keelson_archive_failures_total", "Times that the archive has begun to fail.",
+                 status.failures);
+    return page.text;
   }
 
  private:

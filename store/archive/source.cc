@@ -71,6 +71,10 @@ Revision highest_archived(const Files& files, const Path& data_directory) {
 
 Result<SourceKind> kind_of(const Files& files, const Path& path) {
   if (!files.exists(path)) return fail(Code::not_found, "there is no {}", path.string());
+  if (std::error_code ignored; is_other(std::filesystem::status(path, ignored))) {
+    return fail(Code::invalid_argument, "{} is a pipe or a device; save the backup to a file first",
+                path.string());
+  }
   if (!files.is_directory(path)) return SourceKind::snapshot;
   if (files.is_directory(store_path(path))) return SourceKind::store;
   if (is_archive(files, path)) return SourceKind::archive;

@@ -1,4 +1,6 @@
 #include <absl/strings/match.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -22,6 +24,18 @@ Result<Source> source_of(const RecoveryFlags& flags) {
   }
   source.at = moment;
   return source;
+}
+
+// Root could write the store, but the server's own user could then not read it.
+Result<> check_owner(const Path& data_dir) {
+  struct stat info{};
+  const bool found =
+      stat(store_path(data_dir).c_str(), &info) == 0 || stat(data_dir.c_str(), &info) == 0;
+  if (!found || geteuid() != 0 || info.st_uid == 0) return {};
+  return fail(
+      Code::permission_denied,
+      "{0} belongs to user {1}; restore as that user, with `sudo -u '#{1}' keelson restore`",
+      data_dir.string(), info.st_uid);
 }
 
 // Damage in a store or an archive need not be the end.
@@ -119,6 +133,7 @@ Line json_of(const Verified& verified) {
 
 Result<> run_restore(const RecoveryFlags& flags) {
   KEELSON_LET(source, source_of(flags));
+  KEELSON_TRY(check_owner(flags.data_dir));
   ProgressDisplay progress;
   const auto report = restore_from(source, {.directory = flags.data_dir,
                                             .replace = flags.replace,

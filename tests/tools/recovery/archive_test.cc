@@ -2,7 +2,7 @@
 #include <random>
 #include <thread>
 
-#include "tests/tools/recovery/served.h"
+#include "tests/tools/recovery/fixture.h"
 
 namespace keelson::test {
 namespace {
@@ -22,7 +22,7 @@ Values state_after(const std::vector<Write>& writes, size_t count) {
   return values;
 }
 
-class Disaster : public Served {
+class Disaster : public Commands {
  protected:
   // Returns when the server was killed, in the middle of the writes.
   Time write_and_destroy() {
@@ -80,7 +80,7 @@ TEST_F(Disaster, the_archive_restores_to_the_last_second_and_to_earlier_times) {
   EXPECT_EQ(keelson_json({"verify", archive})["timelines"].size(), 1);
 }
 
-TEST_F(Served, a_rewind_does_not_take_the_end_of_a_stalled_archive_for_a_later_time) {
+TEST_F(Commands, a_rewind_does_not_take_the_end_of_a_stalled_archive_for_a_later_time) {
   start({"--archive", archive});
   put("a", "archived");
   server->stop();
@@ -94,7 +94,7 @@ TEST_F(Served, a_rewind_does_not_take_the_end_of_a_stalled_archive_for_a_later_t
   EXPECT_EQ(served_values()["a"], "latest");
 }
 
-TEST_F(Served, an_absent_archive_shows_in_health_and_metrics_and_catches_up) {
+TEST_F(Commands, an_absent_archive_shows_in_health_and_metrics_and_catches_up) {
   start({"--archive", archive});
   const auto get = [&](const std::string& target) { return must(http->send({.target = target})); };
   const auto metrics_show = [&](const std::string& line) {

@@ -1,5 +1,8 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "store/backup/rewind.h"
-#include "tests/tools/recovery/served.h"
+#include "tests/tools/recovery/fixture.h"
 
 namespace keelson::test {
 namespace {
@@ -8,7 +11,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-TEST_F(Served, backup_and_restore_work_on_a_running_or_stopped_store) {
+TEST_F(Commands, backup_and_restore_work_on_a_running_or_stopped_store) {
   start();
   const std::string revision = put("a", "1");
   EXPECT_EQ(keelson_json({"backup", backup})["revision"].dump(), revision);
@@ -28,7 +31,7 @@ TEST_F(Served, backup_and_restore_work_on_a_running_or_stopped_store) {
   EXPECT_EQ(served_values(), (Values{{"a", "1"}}));
 }
 
-TEST_F(Served, rewind_shows_the_difference_and_then_commits_it) {
+TEST_F(Commands, rewind_shows_the_difference_and_then_commits_it) {
   start();
   const std::string target = put("app/a", "old");
   put("app/a", "new");
@@ -52,7 +55,7 @@ TEST_F(Served, rewind_shows_the_difference_and_then_commits_it) {
   EXPECT_EQ(served_values(), now);
 }
 
-TEST_F(Served, rewind_goes_to_a_time_and_reads_the_archive_after_a_compaction) {
+TEST_F(Commands, rewind_goes_to_a_time_and_reads_the_archive_after_a_compaction) {
   start({"--archive", archive});
   put("a", "first");
   const std::string first = format_time(system_clock()->now());
@@ -69,7 +72,7 @@ TEST_F(Served, rewind_goes_to_a_time_and_reads_the_archive_after_a_compaction) {
             (Values{{"a", "first"}, {"/registry/leases/kube-system/leader", "new"}}));
 }
 
-TEST_F(Served, a_server_finishes_an_interrupted_rewind_before_it_serves) {
+TEST_F(Commands, a_server_finishes_an_interrupted_rewind_before_it_serves) {
   Site site;
   data = site.options.directory;
   site.options.clock = system_clock();
@@ -85,7 +88,7 @@ TEST_F(Served, a_server_finishes_an_interrupted_rewind_before_it_serves) {
   EXPECT_EQ(served_values(), (Values{{"kept", "v"}}));
 }
 
-TEST_F(Served, history_is_the_same_from_a_server_a_stopped_store_and_an_archive) {
+TEST_F(Commands, history_is_the_same_from_a_server_a_stopped_store_and_an_archive) {
   start({"--archive", archive});
   put("a", "1");
   const std::string second = put("b", "2");
@@ -113,7 +116,7 @@ TEST_F(Served, history_is_the_same_from_a_server_a_stopped_store_and_an_archive)
   expect_answers({"history", "--archive", archive});
 }
 
-TEST_F(Served, secrets_are_shown_only_when_asked_for) {
+TEST_F(Commands, secrets_are_shown_only_when_asked_for) {
   start();
   const std::string target = put("/registry/secrets/default/s", "hunter1");
   put("/registry/secrets/default/s", "hunter2");
@@ -128,7 +131,7 @@ TEST_F(Served, secrets_are_shown_only_when_asked_for) {
   }
 }
 
-TEST_F(Served, keys_and_values_stay_text_in_a_terminal_and_in_a_query) {
+TEST_F(Commands, keys_and_values_stay_text_in_a_terminal_and_in_a_query) {
   start();
   const std::string key = "a&dry_run=false %\x1b[2J\n";
   put(key, "{\"caf\xc3\xa9\":\"\xc2\x9b\xff\"}");
@@ -138,7 +141,7 @@ TEST_F(Served, keys_and_values_stay_text_in_a_terminal_and_in_a_query) {
                     Not(HasSubstr("other"))));
 }
 
-TEST_F(Served, mistakes_are_refused_with_what_to_do) {
+TEST_F(Commands, mistakes_are_refused_with_what_to_do) {
   EXPECT_THAT(refusal({"backup", backup}), HasSubstr("found no store"));
   EXPECT_FALSE(exists(data));
   start();
@@ -155,9 +158,14 @@ TEST_F(Served, mistakes_are_refused_with_what_to_do) {
               HasSubstr("only an archive"));
   EXPECT_THAT(refusal({"restore", backup, "--replace", "--time", "17"}),
               HasSubstr("--time a time"));
+  ASSERT_EQ(mkfifo((scratch / "pipe").c_str(), 0600), 0);
+  EXPECT_THAT(refusal({"restore", scratch / "pipe", "--replace"}), HasSubstr("is a pipe"));
+  if (geteuid() != 0) return;  // Only root can write where another user's server must read.
+  ASSERT_EQ(chown(store_path(data).c_str(), 12345, 12345), 0);
+  EXPECT_THAT(refusal({"restore", backup, "--replace"}), HasSubstr("belongs to user 12345"));
 }
 
-TEST_F(Served, the_routes_are_for_the_owners_socket_and_refuse_unknown_parameters) {
+TEST_F(Commands, the_routes_are_for_the_owners_socket_and_refuse_unknown_parameters) {
   start();
   const std::string target = put("a", "1");
   put("a", "2");

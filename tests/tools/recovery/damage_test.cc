@@ -1,7 +1,7 @@
 #include <set>
 
 #include "store/faults/fault_files.h"
-#include "tests/tools/recovery/served.h"
+#include "tests/tools/recovery/fixture.h"
 
 namespace keelson::test {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 using testing::HasSubstr;
 
 // A store that was killed, with table files from a restore and a log from its last run.
-class Damaged : public Served {
+class Damaged : public Commands {
  protected:
   void SetUp() override {
     start();

@@ -1,4 +1,4 @@
-// tests/tools/recovery/served.h: a real `keelson etcd`, and the commands that its owner runs.
+// tests/tools/recovery/fixture.h: a real `keelson etcd`, and the commands that its owner runs.
 #pragma once
 #include <absl/strings/escaping.h>
 
@@ -10,7 +10,7 @@
 
 namespace keelson::test {
 
-class Served : public testing::Test {
+class Commands : public testing::Test {
  protected:
   using Json = nlohmann::json;
 
