@@ -1,5 +1,6 @@
 // The resource Client over HTTPS keeps the promises of the one in process.
 #include <atomic>
+#include <future>
 #include <latch>
 
 #include "tests/tools/client/scene.h"
@@ -61,9 +62,10 @@ TEST_F(RemoteClient, a_watch_gives_what_exists_and_then_whole_commits) {
   for (int i = 0; i < 30; ++i)
     commit.writes.push_back(
         Write::create(maps_, named(fmt::format("c{}", i), std::string(50'000, 'x'))));
+  auto first_batch = std::async(std::launch::async, [&] { return changes(*stream); });
   const Revision revision =
       must<std::vector<resource::Written>>(client_->commit(commit)).at(0).revision;
-  EXPECT_EQ(changes(*stream).size(), 30U);
+  EXPECT_EQ(first_batch.get().size(), 30U);
   EXPECT_GE(stream->progress(), revision);
   EXPECT_GT(wakes, 0);
 

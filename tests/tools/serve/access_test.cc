@@ -305,8 +305,8 @@ TEST_F(Access, going_back_in_time_neither_revives_nor_loses_a_token) {
   const std::string backup = plane_.scratch() / "backup";
   const std::string then = everything()[0]["mod_revision"];
   run_ok(plane_.keelson({"backup", backup}));
-  run_ok(plane_.keelson({"token", "revoke", "viewer"}));
   const std::string newer = make_token(plane_, "newer", "view");
+  run_ok(plane_.keelson({"token", "revoke", "viewer"}));
   const auto expect_the_present = [&] {
     EXPECT_EQ(status_for(view_), 401);
     EXPECT_EQ(status_for(newer), 200);
