@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -68,10 +69,20 @@ class ExecRelay {
     to_shim(shim::Channel::resize, width.dump() + " " + height.dump());
   }
 
+  // A client that left while its input was held up is noticed only when something is sent to it.
+  bool await_output() {
+    constexpr int quiet_ms = 2000;
+    pollfd readable{.fd = shim_, .events = POLLIN, .revents = 0};
+    while (TEMP_FAILURE_RETRY(::poll(&readable, 1, quiet_ms)) == 0) {
+      if (!client_.send(std::string{exec_channel::output})) return false;
+    }
+    return true;
+  }
+
   // Returns the Status with which the command ended.
   Json relay_output() {
     std::string buffer(shim::max_packet_bytes, '\0');
-    while (true) {
+    while (await_output()) {
       const ssize_t size = TEMP_FAILURE_RETRY(::recv(shim_, buffer.data(), buffer.size(), 0));
       if (size <= 0) break;
       const auto channel = static_cast<shim::Channel>(buffer.front());

@@ -117,7 +117,7 @@ void Probe::Tcp::fields(Fields& field) {
 
 void Probe::Http::fields(Fields& field) {
   Tcp::fields(field);
-  field("path", path).pattern("^/[!-~]*$").max(max_path_bytes);
+  field("path", path).pattern("^/[!-~]*$").max(max_path_bytes).doc("With its query, if any.");
 }
 
 void Probe::fields(Fields& field) {

@@ -67,6 +67,16 @@ void LogReader::seek_last_lines(int64_t lines) {
   seek(0);
 }
 
+// A shim whose file was deleted or emptied goes on at the same offset. But if that was done between
+// runs, the next shim cannot know the offset, and writes below it.
+Result<std::string> LogReader::nothing_yet() {
+  const int64_t now = end();
+  const bool grows_below = now < offset_ && now > last_end_.value_or(now);
+  last_end_ = now < offset_ ? std::optional(now) : std::nullopt;
+  if (grows_below) return fail(Code::compacted, "the log was erased, and has begun again");
+  return "";
+}
+
 Result<std::string> LogReader::read() {
   while (true) {
     if (offset_ < file_end()) {
@@ -77,10 +87,10 @@ Result<std::string> LogReader::read() {
     }
     const auto starts = shim::log_file_starts(directory_);
     const auto next = std::ranges::lower_bound(starts, offset_);
-    if (next == starts.end() && (starts.empty() || starts.back() >= file_start_)) return "";
+    if (next == starts.end()) return nothing_yet();
     // A file may have grown for the last time just before the next one was begun.
     if (offset_ < file_end()) continue;
-    if (next == starts.end() || *next != offset_) {
+    if (*next != offset_) {
       return fail(Code::compacted, "the log was removed at offset {} before it was read", offset_);
     }
     open_file(offset_);

@@ -2,6 +2,7 @@
 // it.
 #pragma once
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "controllers/shim/posix.h"
@@ -29,6 +30,7 @@ class LogReader {
   [[nodiscard]] Result<std::string> read();
 
  private:
+  [[nodiscard]] Result<std::string> nothing_yet();
   void open_file(int64_t start);
   [[nodiscard]] std::string read_at(int64_t offset, size_t bytes) const;
   [[nodiscard]] int64_t file_end() const;
@@ -37,6 +39,7 @@ class LogReader {
   shim::Fd file_;
   int64_t file_start_ = 0;
   int64_t offset_ = 0;
+  std::optional<int64_t> last_end_;  // While the log is shorter than `offset_`.
 };
 
 }  // namespace keelson::process

@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds longest_log_pause(200);
 resource::Reply<std::string> chosen_program(const RouteCall& call, const Process::Spec& spec) {
   std::vector<std::string> names{shim::main_program};
   for (const Sidecar& sidecar : spec.sidecars) names.push_back(sidecar.name);
-  const std::string asked = call.exchange->request().query("program").value_or(names.front());
+  std::string asked = call.exchange->request().query("program").value_or(names.front());
   if (std::ranges::find(names, asked) != names.end()) return asked;
   return resource::refuse(resource::Reason::bad_request,
                           fmt::format("Process {} has no such program; choose one of: {}",

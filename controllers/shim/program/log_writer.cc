@@ -46,6 +46,7 @@ void LogWriter::finish() {
   const auto capacity = static_cast<std::size_t>(std::max(::fcntl(read_end(), F_GETPIPE_SZ), 0));
   std::size_t moved = 0;
   while (moved <= capacity && pump()) moved += pump_bytes;
+  if (!file_is_intact()) start_file();  // Tells the next run where to go on.
   if (end_ > file_start_) ::fdatasync(file_.get());
 }
 

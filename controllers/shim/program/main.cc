@@ -60,7 +60,7 @@ void run() {
   silence(STDERR_FILENO);
   detach();
 
-  const auto directory = RunDirectory::take(launch->directory);
+  auto directory = RunDirectory::take(launch->directory);
   if (directory && launch->clear) {
     clear_lost_run(*launch, *directory, accept_launch);
     return;

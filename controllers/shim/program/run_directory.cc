@@ -11,13 +11,21 @@
 #include "controllers/shim/program/system.h"
 
 namespace keelson::shim {
+namespace {
+
+bool is_unlinked(const Fd& file) {
+  struct stat status{};
+  return ::fstat(file.get(), &status) == 0 && status.st_nlink == 0;
+}
+
+}  // namespace
 
 std::optional<RunDirectory> RunDirectory::take(const std::string& path) {
   RunDirectory taken;
   taken.directory_ = open_fd(path, O_RDONLY | O_DIRECTORY);
   if (!taken.directory_ || ::fchdir(taken.directory_.get()) != 0) fail("cannot enter " + path);
   // dnotify rather than inotify, of which a user may have only 128 instances.
-  ::fcntl(taken.directory_.get(), F_NOTIFY, DN_DELETE | DN_MULTISHOT);
+  ::fcntl(taken.directory_.get(), F_NOTIFY, DN_CREATE | DN_MODIFY | DN_DELETE | DN_MULTISHOT);
 
   taken.lock_ = open_fd(lock_file, O_RDWR | O_CREAT);
   struct flock whole{};
@@ -49,7 +57,7 @@ void RunDirectory::publish_last(const State& state) const {
   while (!publish(state) && !is_deleted()) ::usleep(pause_us);
 }
 
-Fd RunDirectory::listen() const {
+Fd RunDirectory::listen() {
   ::unlink(control_socket);
   Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const sockaddr_un address = socket_address(directory_.get(), control_socket);
@@ -57,12 +65,12 @@ Fd RunDirectory::listen() const {
       ::listen(socket.get(), SOMAXCONN) != 0) {
     fail("cannot listen for the server");
   }
+  socket_file_ = open_fd(control_socket, O_PATH);
   return socket;
 }
 
-bool RunDirectory::is_deleted() const {
-  struct stat status{};
-  return ::fstat(lock_.get(), &status) == 0 && status.st_nlink == 0;
-}
+bool RunDirectory::has_socket() const { return socket_file_ && !is_unlinked(socket_file_); }
+
+bool RunDirectory::is_deleted() const { return is_unlinked(lock_); }
 
 }  // namespace keelson::shim

@@ -25,15 +25,18 @@ class RunDirectory {
   // Keeps trying while the disk is full or failing, for as long as the directory exists.
   void publish_last(const State& state) const;
 
-  [[nodiscard]] Fd listen() const;
+  [[nodiscard]] Fd listen();
 
-  // True once the directory has been deleted, when no server could find this run again. SIGIO
-  // tells when to ask.
+  // The shim gets SIGIO whenever the directory changes, which is the time to ask these two.
+  // Whether the control socket's name still leads to the socket that `listen` made.
+  [[nodiscard]] bool has_socket() const;
+  // True once the directory has been deleted, when no server could find this run again.
   [[nodiscard]] bool is_deleted() const;
 
  private:
   Fd directory_;
   Fd lock_;
+  Fd socket_file_;
   std::optional<State> inherited_;
 };
 

@@ -18,10 +18,12 @@ namespace {
 
 constexpr std::size_t max_waiting_peers = 64;  // More wait in the listener's backlog.
 constexpr Millis publish_retry(500);
+// Long enough not to get in the way of someone who is deleting the directory.
+constexpr Millis repair_delay(500);
 
 }  // namespace
 
-Supervisor::Supervisor(const Launch& launch, const RunDirectory& directory)
+Supervisor::Supervisor(const Launch& launch, RunDirectory& directory)
     : launch_(launch),
       directory_(directory),
       signals_(signal_fd({SIGCHLD, SIGTERM, SIGINT, SIGIO})),
@@ -66,10 +68,13 @@ void Supervisor::supervise() {
   while (reap_children()) {
     if (state_.phase == Phase::running) keep_running();
     if (state_.phase == Phase::stopping) keep_stopping();
+    repair_directory_if_due();
     publish_changes();
     wait_for_events();
   }
-  for (LogWriter* log : logs()) log->finish();
+  if (!directory_.is_deleted()) {
+    for (LogWriter* log : logs()) log->finish();
+  }
   remove_cgroup(launch_.cgroup);
   ::unlink(control_socket);
   state_.phase = Phase::finished;
@@ -106,7 +111,8 @@ void Supervisor::wait_for_events() {
 }
 
 Clock::time_point Supervisor::next_deadline() const {
-  Clock::time_point deadline = changed_ ? Clock::now() + publish_retry : never;
+  Clock::time_point deadline =
+      std::min(repair_at_, changed_ ? Clock::now() + publish_retry : never);
   if (state_.phase == Phase::stopping) return std::min(deadline, stopper_.next_step());
   for (const Sidecar& sidecar : sidecars_) deadline = std::min(deadline, sidecar.next_restart());
   return std::min({deadline, readiness_.next_attempt(), liveness_.next_attempt()});
@@ -118,7 +124,23 @@ void Supervisor::take_signals() {
     if (signal.ssi_signo == SIGCHLD) continue;
     if (signal.ssi_signo != SIGIO || directory_.is_deleted()) {
       begin_stop(Cause::interrupted, Millis(launch_.grace_ms));
+    } else {
+      repair_at_ = Clock::now() + repair_delay;
     }
+  }
+}
+
+// A copy of the directory may have been put back over it, with an older record and a dead socket.
+void Supervisor::repair_directory_if_due() {
+  if (Clock::now() < repair_at_) return;
+  repair_at_ = never;
+  if (directory_.is_deleted()) return;
+  if (read_path(state_file) != encode(state_)) changed_ = true;
+  if (directory_.has_socket()) return;
+  try {
+    listener_ = directory_.listen();
+  } catch (const Failure&) {
+    repair_at_ = Clock::now() + repair_delay;
   }
 }
 

@@ -19,7 +19,7 @@ namespace keelson::shim {
 class Supervisor {
  public:
   // `launch` and `directory` must outlive the supervisor.
-  Supervisor(const Launch& launch, const RunDirectory& directory);
+  Supervisor(const Launch& launch, RunDirectory& directory);
 
   // Records the run and starts its programs. Throws, with nothing started, if the run cannot be
   // recorded. A program that does not start is an outcome of the run, and is recorded as one.
@@ -32,6 +32,7 @@ class Supervisor {
   void wait_for_events();
   [[nodiscard]] Clock::time_point next_deadline() const;
   void take_signals();
+  void repair_directory_if_due();
   void take_request(const Fd& peer);
   // Returns false once no child is left.
   bool reap_children();
@@ -44,7 +45,7 @@ class Supervisor {
   [[nodiscard]] std::vector<LogWriter*> logs();
 
   const Launch& launch_;
-  const RunDirectory& directory_;
+  RunDirectory& directory_;
   Fd signals_;
   Fd listener_;
   std::vector<Fd> peers_;  // Connected, and yet to send their request.
@@ -54,6 +55,7 @@ class Supervisor {
   Prober liveness_;
   TreeStopper stopper_;
   Clock::time_point started_at_ = Clock::now();
+  Clock::time_point repair_at_ = never;
   bool main_running_ = false;
   State state_;
   bool changed_ = false;  // `state_` is ahead of the disk.

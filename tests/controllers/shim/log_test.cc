@@ -116,6 +116,26 @@ TEST_F(LogFiles, a_reader_is_told_of_a_gap_and_can_go_on_after_it) {
   EXPECT_EQ(rest(), "z\n");
 }
 
+TEST_F(LogFiles, a_follower_waits_when_the_newest_file_is_deleted) {
+  put(0, "a\n");
+  put(2, "b\n");
+  reader.seek(0);
+  EXPECT_EQ(rest(), "a\nb\n");
+  std::filesystem::remove(log_file_path(scratch.path(), 2));
+  EXPECT_EQ(rest(), "");
+  put(4, "c\n");
+  EXPECT_EQ(rest(), "c\n");
+}
+
+TEST_F(LogFiles, a_follower_is_told_when_an_emptied_log_begins_again) {
+  put(0, "a long line\n");
+  reader.seek(reader.end());
+  put(0, "");
+  EXPECT_EQ(rest(), "");
+  put(0, "new\n");
+  EXPECT_EQ(test::code_of(reader.read()), Code::compacted);
+}
+
 TEST_F(LogFiles, an_offset_from_an_erased_log_starts_over) {
   put(0, "new\n");
   reader.seek(1000);

@@ -112,6 +112,22 @@ TEST_F(Served, a_restore_keeps_the_processes_that_it_knows_and_stops_the_rest) {
   EXPECT_TRUE(exists(state_path("unknown").parent_path() / "logs/main"));
 }
 
+TEST_F(Served, an_older_copy_of_the_records_put_back_over_them_misleads_nobody) {
+  declare("web", "exec sleep 600");
+  const auto first = identity_of(ready("web").status.pid);
+  test::run_ok({{"cp", "-a", plane.data_dir() / "processes", scratch / "copy"}});
+  kill_and_wait(first);
+  const auto second = identity_of(ready_after_restart("web").status.pid);
+  plane.stop(SIGKILL);
+  test::run_ok({{"cp", "-aT", scratch / "copy", plane.data_dir() / "processes"}});
+  plane.start();
+  EXPECT_TRUE(eventually([&] { return state("web").main == second; }));
+  await("web", [&](const ProcessObject& now) { return now.status.pid == second.pid; });
+  must(processes().remove("web"));
+  EXPECT_TRUE(goes("web"));
+  EXPECT_FALSE(shim::is_alive(second));
+}
+
 TEST_F(Served, five_hundred_start_once_each_over_two_kills_of_the_server_and_stop) {
   constexpr size_t count = 500;
   std::string manifests;

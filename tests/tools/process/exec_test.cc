@@ -115,6 +115,14 @@ TEST_F(Exec, a_command_ends_with_its_client_its_server_and_its_process) {
   }
 }
 
+TEST_F(Exec, a_command_that_reads_no_input_still_ends_with_its_client) {
+  test::Child session(
+      shell("sleep 0.5; echo $$ > pids; exec sleep 600", std::string(16 << 20, 'x')));
+  const auto command = await_pids(scratch / "pids", 1);
+  session.stop(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return count_alive(command) == 0; }));
+}
+
 TEST_F(Exec, is_for_admins_only_while_viewers_may_read_logs) {
   const std::string token(absl::StripAsciiWhitespace(
       test::run_ok(plane.keelson({"token", "create", "reader", "--role", "view"}))));
