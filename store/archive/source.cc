@@ -76,7 +76,14 @@ Result<SourceKind> kind_of(const Files& files, const Path& path) {
                 path.string());
   }
   if (!files.is_directory(path)) return SourceKind::snapshot;
-  if (files.is_directory(store_path(path))) return SourceKind::store;
+  const Path store = store_path(path);
+  if (files.is_directory(store) && last_written(path / "member") > last_written(store)) {
+    return fail(Code::failed_precondition,
+                "{0} holds etcd's data, written later than the Keelson store beside it. For "
+                "Keelson's, name {1}; for etcd's, move {1} out of the directory",
+                path.string(), store.string());
+  }
+  if (files.is_directory(store)) return SourceKind::store;
   if (is_archive(files, path)) return SourceKind::archive;
   if (is_etcd_directory(files, path)) return SourceKind::etcd_directory;
   return SourceKind::store;
@@ -114,7 +121,8 @@ Result<RestoreReport> restore_from(const Source& source, RestoreOptions options)
     if (!is_same_file(own_directory(files, source.path), own)) {
       return open_source(source, files, options.progress);
     }
-    KEELSON_TRY(check_options(source, SourceKind::store));
+    KEELSON_LET(kind, kind_of(files, source.path));
+    KEELSON_TRY(check_options(source, kind));
     KEELSON_LET(store, inspect_store({own, source.salvage, files}));
     return image_of_held({.store = std::move(store)});  // `restore` holds the lock.
   };

@@ -83,6 +83,16 @@ Result<> check_log_is_applied(const Files& files, const Path& directory) {
 
 }  // namespace
 
+std::optional<std::filesystem::file_time_type> last_written(const Path& directory) {
+  std::optional<std::filesystem::file_time_type> latest;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator each(directory, error), end; each != end;
+       each.increment(error)) {
+    latest = std::max(latest, std::optional(each->last_write_time(error)));
+  }
+  return latest;
+}
+
 bool is_etcd_directory(const Files& files, const Path& directory) {
   return files.exists(database_path(directory));
 }

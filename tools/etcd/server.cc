@@ -5,20 +5,10 @@
 #include <algorithm>
 
 #include "api/net/grpc_server.h"
+#include "store/backup/etcd_directory.h"
 
 namespace keelson::cli {
 namespace {
-
-// Empty if the directory holds nothing.
-std::optional<std::filesystem::file_time_type> last_written(const Path& directory) {
-  std::optional<std::filesystem::file_time_type> latest;
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator each(directory, error), end; each != end;
-       each.increment(error)) {
-    latest = std::max(latest, std::optional(each->last_write_time(error)));
-  }
-  return latest;
-}
 
 // Coming up empty, or on a store that is older than etcd's files beside it, would look to every
 // client like the loss of its data.

@@ -244,6 +244,16 @@ TEST(Restore, refuses_a_directory_that_holds_no_store) {
   EXPECT_FALSE(exists(site.options.directory));
 }
 
+TEST(Restore, does_not_choose_a_store_over_newer_data_of_etcd_beside_it) {
+  Site site;
+  site.open();
+  site.close();
+  const Path database = write_file(site.options.directory / "member/snap/db", "");
+  last_write_time(database, last_write_time(database) + 1h);
+  EXPECT_THAT(message_of(site.restore({site.options.directory})), HasSubstr("written later"));
+  EXPECT_TRUE(site.restore({store_path(site.options.directory)}));
+}
+
 TEST(Restore, on_a_full_disk_leaves_the_old_store_and_no_litter) {
   Site site;
   site.open();
