@@ -6,22 +6,6 @@ namespace {
 
 using controllers::Object;
 
-// In a served version if there is one, and otherwise in the stored one.
-controllers::KindPtr kind_defined_by(const Object& definition) {
-  const auto text = [&](auto... path) {
-    return std::string(resource::text_of(resource::member(definition.content, "spec", path...)));
-  };
-  resource::KindInfo kind{.type = {text("group"), {}, text("names", "plural")},
-                          .kind = text("names", "kind"),
-                          .namespaced = text("scope") == "Namespaced"};
-  for (const char* mark : {"storage", "served"}) {
-    for (const auto& version : resource::member(definition.content, "spec", "versions")) {
-      if (resource::member(version, mark) == true) kind.type.version = version.value("name", "");
-    }
-  }
-  return std::make_shared<const resource::KindInfo>(std::move(kind));
-}
-
 class DefinitionRemover final : public controllers::Controller<Object, Contents> {
  public:
   DefinitionRemover() : Controller("definition-remover") {}
@@ -37,12 +21,7 @@ class DefinitionRemover final : public controllers::Controller<Object, Contents>
     if (!subject.metadata.has_finalizer(resource::finalizers::definition)) return Contents();
     // So that the watch of its objects, which wakes this, has begun.
     KEELSON_TRY(context.catch_up());
-    KEELSON_LET(definition, context.fetch(subject.kind, subject.metadata.key()));
-    if (!definition) return Contents();
-    auto contents = context.fetch_metadata(kind_defined_by(*definition), {});
-    // A definition whose names were never accepted has no objects.
-    if (!contents && contents.error().code == Code::not_found) return Contents();
-    return contents;
+    return objects_defined_by(subject, {}, context);
   }
 
   void plan(const Object& definition, const Contents& contents, Plan& plan) const override {

@@ -17,7 +17,8 @@ std::string controller_metrics(const std::vector<controllers::ControllerStats>& 
     }
   };
   add("passes_total", "Passes that have ended.", &Stats::passes);
-  add("failures_total", "Passes and sweeps that failed or were blocked.", &Stats::failures);
+  add("failures_total", "Passes and sweeps that failed.", &Stats::failures);
+  add("blocked_total", "Passes that stopped at a step that cannot succeed.", &Stats::blocked);
   add("conflicts_total", "Passes that were overtaken, and measured again.", &Stats::conflicts);
   add("steps_total", "Steps that succeeded.", &Stats::steps);
   add("sweeps_total", "Searches for strays.", &Stats::sweeps);

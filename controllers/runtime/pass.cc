@@ -182,6 +182,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
     if (!schedule_.obstacle) return end(Ending::done);
     // The status has said so already.
     if (is_news(*subject_, *schedule_.obstacle)) record(*schedule_.obstacle);
+    report_.is_blocked = true;
     end(Ending::failed, schedule_.obstacle->message);
   }
 

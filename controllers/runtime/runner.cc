@@ -105,7 +105,7 @@ void Runner::finish_pass(const Item& item, PassReport report) {
   stats_.steps += report.steps;
   if (report.outcome.kind == PassOutcome::Kind::conflict) ++stats_.conflicts;
   if (report.outcome.kind == PassOutcome::Kind::failed) {
-    ++stats_.failures;
+    ++(report.is_blocked ? stats_.blocked : stats_.failures);
     stats_.last_failure = std::move(report.failure);
   }
   // The caller is a worker, and looks for work and timers next.

@@ -23,6 +23,7 @@ struct PassReport {
   PassOutcome outcome;
   uint64_t steps = 0;
   std::string failure;
+  bool is_blocked = false;
 };
 
 struct SweepReport {

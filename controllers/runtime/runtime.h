@@ -31,7 +31,8 @@ struct RuntimeOptions {
 struct ControllerStats {
   std::string name;
   uint64_t passes = 0;
-  uint64_t failures = 0;
+  uint64_t failures = 0;  // Of passes and sweeps.
+  uint64_t blocked = 0;   // Passes that stopped at a blocked step.
   uint64_t conflicts = 0;
   uint64_t steps = 0;
   uint64_t sweeps = 0;

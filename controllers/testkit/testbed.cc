@@ -44,6 +44,7 @@ class ScratchTestbed final : public Testbed {
   Result<> restart() override {
     runtime_.reset();
     has_crashed_ = false;
+    failures_ = 0;
     Controllers all = deletion::all_controllers();
     if (options_.controllers) std::ranges::move(options_.controllers(), std::back_inserter(all));
     const auto on_step = [this](Moment moment, const PlannedStep& step) {
@@ -76,10 +77,10 @@ class ScratchTestbed final : public Testbed {
 
  private:
   Result<> run_until_quiet() {
-    last_step_ = clock_->elapsed();
-    const Duration limit = last_step_ + options_.patience;
-    KEELSON_TRY(run([&] { return std::min(limit, last_step_ + options_.quiet); }));
-    if (last_step_ + options_.quiet <= limit) return {};
+    last_unrest_ = clock_->elapsed();
+    const Duration limit = last_unrest_ + options_.patience;
+    KEELSON_TRY(run([&] { return std::min(limit, last_unrest_ + options_.quiet); }));
+    if (last_unrest_ + options_.quiet <= limit) return {};
     return restless();
   }
 
@@ -90,6 +91,7 @@ class ScratchTestbed final : public Testbed {
       if (has_crashed_) {
         KEELSON_TRY(restart());
       } else if (!worked) {
+        notice_failures();
         const Duration left = end() - clock_->elapsed();
         const std::optional<Duration> timer = runtime_->next_timer();
         clock_->advance(std::min(left, timer.value_or(left)));
@@ -97,6 +99,13 @@ class ScratchTestbed final : public Testbed {
       }
     }
     return restless();
+  }
+
+  // A controller that cannot measure takes no step, but it is not at rest.
+  void notice_failures() {
+    uint64_t failures = 0;
+    for (const ControllerStats& stats : runtime_->stats()) failures += stats.failures;
+    if (std::exchange(failures_, failures) < failures) last_unrest_ = clock_->elapsed();
   }
 
   [[nodiscard]] Result<> restless() const {
@@ -110,7 +119,7 @@ class ScratchTestbed final : public Testbed {
   }
 
   bool observe(Moment moment, const PlannedStep& step) {
-    last_step_ = clock_->elapsed();
+    last_unrest_ = clock_->elapsed();
     if (moment == Moment::after && !step.description.empty()) steps_.push_back(step);
     Mishap* mishap = options_.mishap;
     if (mishap == nullptr || moments_++ != mishap->moment) return true;
@@ -128,7 +137,8 @@ class ScratchTestbed final : public Testbed {
   const TestbedOptions options_;
   const std::shared_ptr<SteppedClock> clock_ = std::make_shared<SteppedClock>();
   std::vector<PlannedStep> steps_;
-  Duration last_step_{};
+  Duration last_unrest_{};
+  uint64_t failures_ = 0;
   int moments_ = 0;
   bool has_crashed_ = false;
   std::optional<Result<Backup>> mishap_backup_;

@@ -33,7 +33,7 @@ struct TestbedOptions {
   // Called at each start. What should survive a crash must live outside the controllers.
   std::function<Controllers()> controllers;
   Mishap* mishap = nullptr;  // Must outlive the testbed.
-  // Controllers are at rest when this much fake time has passed without a step.
+  // Controllers are at rest when this much fake time has passed without a step or a failure.
   Duration quiet = std::chrono::minutes(2);
   // They never come to rest if that takes longer, or more pieces of work, than this.
   Duration patience = std::chrono::hours(1);
@@ -60,7 +60,7 @@ class Testbed {
   [[nodiscard]] virtual Time now() const = 0;
 
   // Runs passes, and moves the clock from timer to timer, until nothing is left to do. An object
-  // that is blocked is at rest; one whose steps keep failing is not, and the error says why.
+  // that is blocked is at rest; one whose passes keep failing is not, and the error says why.
   [[nodiscard]] virtual Result<> run_to_rest() = 0;
   // The same, until the clock has moved by exactly this much. Zero runs what is due now.
   [[nodiscard]] virtual Result<> run_for(Duration time) = 0;

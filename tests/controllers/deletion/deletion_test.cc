@@ -63,6 +63,12 @@ class Scene {
     granted(client.create(types::definitions(), definition));
   }
 
+  void serve_toys(bool served) {
+    Json definition = granted(client.get(toy_definition));
+    definition["spec"]["versions"][0]["served"] = served;
+    granted(client.update(types::definitions(), definition));
+  }
+
   const resource::Type toys{"example.com", "v1", "toys"};
   const resource::Ref toy_definition{types::definitions(), "", "toys.example.com"};
   std::unique_ptr<Testbed> bed;
@@ -201,15 +207,25 @@ TEST_F(Deletion, objects_that_are_not_served_keep_their_dependents_and_go_with_t
   define_toys();
   map(named("of-toy", {reference(granted(client.create(toys, named("hidden"))))}));
   left();
-  Json definition = granted(client.get(toy_definition));
-  definition["spec"]["versions"][0]["served"] = false;
-  granted(client.update(types::definitions(), definition));
+  serve_toys(false);
   EXPECT_THAT(left(), ElementsAre("of-toy"));
 
   granted(client.remove(toy_definition));
   EXPECT_THAT(left(types::definitions()), IsEmpty());
   define_toys();
   EXPECT_THAT(left(toys), IsEmpty());
+}
+
+TEST_F(Deletion, a_namespace_takes_with_it_even_the_objects_that_are_not_served) {
+  define_toys();
+  make_namespace(client, "team");
+  granted(client.create(toys, named("hidden", {}, "team")));
+  granted(client.create(toys, named("elsewhere")));
+  serve_toys(false);
+  granted(client.remove({types::namespaces(), "", "team"}));
+  EXPECT_THAT(left(types::namespaces()), ElementsAre("default"));
+  serve_toys(true);
+  EXPECT_THAT(left(toys), ElementsAre("elsewhere"));
 }
 
 TEST(DeletionCrashes, every_mode_ends_alike_wherever_the_server_crashes) {

@@ -103,7 +103,7 @@ TEST_F(PassTest, a_failed_measurement_is_never_planned_on) {
             return {};
           },
           .plan = [&](const auto&, WidgetPlan&) { log.emplace_back("planned"); }}});
-  must(bed->run_to_rest());
+  EXPECT_EQ(test::code_of(bed->run_to_rest()), Code::timeout);
   EXPECT_THAT(log, IsEmpty());
   EXPECT_THAT(trouble(), HasSubstr("MeasureFailed: controller scripted reads secrets"));
   EXPECT_EQ(events_in(bed->client()).size(), 1U);

@@ -174,7 +174,7 @@ TEST_F(SweepTest, an_object_that_vanishes_is_swept_even_if_the_survey_fails_at_f
   must(bed->run_to_rest());
   is_blind = true;
   must(bed->objects<Widget>().remove("w"));
-  must(bed->run_to_rest());
+  must(bed->run_for(std::chrono::minutes(1)));
   EXPECT_EQ(running.size(), 1U);
   is_blind = false;
   must(bed->run_to_rest());

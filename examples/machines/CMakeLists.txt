@@ -1,0 +1,1 @@
+keelson_library(NAME example_machines PUBLIC keelson_controllers_runtime PRIVATE absl::strings)

@@ -1,0 +1,1 @@
+keelson_program(machines_demo examples SOURCES main.cc LINK example_machines keelson_controllers_plane)

@@ -1,0 +1,2 @@
+keelson_test(LINK example_machines keelson_test_controllers)
+add_dependencies(test_examples file_keeper machines_demo)
