@@ -47,16 +47,16 @@ void Connection::finish() {
 }
 
 void Connection::set_deadline(Duration delay) {
-  if (phase_ >= Phase::lingering) return;
+  if (input_ended_ || phase_ >= Phase::lingering) return;
   deadline_ = reactor_->after(delay, [this] { close({Code::timeout, "the other end is silent"}); });
 }
 
 void Connection::clear_deadline() {
-  if (phase_ < Phase::lingering) deadline_.cancel();
+  if (!input_ended_ && phase_ < Phase::lingering) deadline_.cancel();
 }
 
 void Connection::await_input() {
-  if (awaiting_input_ || phase_ == Phase::closed) return;
+  if (awaiting_input_ || input_ended_ || phase_ == Phase::closed) return;
   if (phase_ == Phase::open && !wants_input()) return;
   awaiting_input_ = true;
   socket_->when_readable([self = shared_from_this()] { self->read(); });
@@ -68,15 +68,21 @@ void Connection::read() {
   std::string& buffer = reactor_->scratch().received;
   buffer.resize(read_bytes);
   const auto count = receive_some(socket_->fd(), buffer);
-  if (!count) return close(count.error());
-  on_traffic(*count, 0);
   flush_scheduled_ = true;  // Just below.
-  if (*count > 0 && phase_ == Phase::open) {
-    if (const auto delivered = deliver({buffer.data(), *count}); !delivered) {
-      return close(delivered.error());
-    }
-  }
+  const auto delivered = count.and_then([&](std::size_t bytes) -> Result<> {
+    on_traffic(bytes, 0);
+    return bytes > 0 && phase_ == Phase::open ? deliver({buffer.data(), bytes}) : Result<>();
+  });
+  if (!delivered) on_read_failed(delivered.error());
   flush();
+}
+
+// A peer that has closed only its sending side looks just like one that has left.
+void Connection::on_read_failed(const Error& error) {
+  const bool owed = phase_ < Phase::lingering && (awaiting_room_ || owes_answer());
+  if (error.code != Code::not_found || !owed) return close(error);
+  set_deadline(linger_time);
+  input_ended_ = true;
 }
 
 Result<> Connection::deliver(std::string_view received) {
@@ -120,7 +126,7 @@ Result<> Connection::write_until_blocked() {
     }
     KEELSON_LET(output, next_output());
     if (output.empty()) {
-      if (phase_ == Phase::finishing) linger();
+      if (phase_ == Phase::finishing || (input_ended_ && !owes_answer())) linger();
       break;
     }
     KEELSON_TRY(write(output));
@@ -162,6 +168,7 @@ void Connection::linger() {
   ::shutdown(socket_->fd(), SHUT_WR);
   set_deadline(may_linger() ? linger_time : brief_linger_time);
   phase_ = Phase::lingering;
+  input_ended_ = false;  // If it had, the next read says so again, and closes.
 }
 
 }  // namespace keelson::net

@@ -50,6 +50,8 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   virtual void on_input(std::string_view bytes) = 0;
   // While false, the peer is made to wait.
   [[nodiscard]] virtual bool wants_input() const = 0;
+  // Whether a peer that has stopped sending may still be waiting for something.
+  [[nodiscard]] virtual bool owes_answer() const { return false; }
   // Takes up input that had to wait.
   virtual void advance() {}
   // Appends up to about `write_bytes`. Not called while the socket is full.
@@ -68,6 +70,7 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   void await_input();
   void read();
   [[nodiscard]] Result<> deliver(std::string_view received);
+  void on_read_failed(const Error& error);
   void flush();
   [[nodiscard]] Result<> write_until_blocked();
   [[nodiscard]] Result<std::string_view> next_output();
@@ -82,6 +85,7 @@ class Connection : public Transport, public std::enable_shared_from_this<Connect
   std::shared_ptr<Connection> self_;
   Phase phase_ = Phase::open;
   bool awaiting_input_ = false;
+  bool input_ended_ = false;
   bool awaiting_room_ = false;
   bool flush_scheduled_ = false;
   bool flush_wanted_ = false;

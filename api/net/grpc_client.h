@@ -67,7 +67,8 @@ class GrpcChannel {
       Loop& loop, const Endpoint& endpoint, const GrpcChannelOptions& options = {});
   virtual ~GrpcChannel() = default;
 
-  // Calls `done` exactly once, on the loop, and never inline. `path` is /SERVICE/METHOD.
+  // Calls `done` exactly once, on the loop, and never inline; it must not throw.
+  // `path` is /SERVICE/METHOD.
   virtual void start(std::string_view path, std::string_view request,
                      const GrpcCallOptions& options, Done done) = 0;
   // Waits for the reply, so never call it on the loop.

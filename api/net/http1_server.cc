@@ -29,6 +29,13 @@ class Http1Server final : public ServerProtocol, private Carrier {
     return can_parse() || input_.size() < read_ahead_bytes;
   }
 
+  // Probes such as `echo ... | nc` close their side at once. Any request but a plain read counts as
+  // abandoned, since it may be waiting for a lock.
+  [[nodiscard]] bool owes_answer() const override {
+    if (!exchange_ || exchange_->streamed()) return false;
+    return exchange_->replying() || exchange_->request().method == "GET";
+  }
+
   void advance() override {
     std::string_view rest = input_;
     parse(rest);

@@ -25,6 +25,7 @@ class Pipe final : public BodySource {
   void fail() { end(Pull::failed); }
 
   Pull pull(std::string& out) override;
+  Pull stop(std::string& out) override { return pull(out); }
   void abandon();
 
  private:

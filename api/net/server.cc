@@ -115,6 +115,8 @@ class ServerConnection final : public Connection {
 
   [[nodiscard]] bool wants_input() const override { return !protocol_ || protocol_->wants_input(); }
 
+  [[nodiscard]] bool owes_answer() const override { return protocol_ && protocol_->owes_answer(); }
+
   [[nodiscard]] bool may_linger() const override { return !stopping_; }
 
   void advance() override {

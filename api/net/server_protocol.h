@@ -22,12 +22,13 @@ struct ProtocolContext {
   std::shared_ptr<const Peer> peer;
 };
 
-// For the loop only. The first four calls are those of Connection.
+// For the loop only. The first five calls are those of Connection.
 class ServerProtocol {
  public:
   virtual ~ServerProtocol() = default;
   virtual void on_input(std::string_view bytes) = 0;
   [[nodiscard]] virtual bool wants_input() const = 0;
+  [[nodiscard]] virtual bool owes_answer() const { return false; }
   virtual void advance() = 0;
   virtual void produce(std::string& out) = 0;
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <system_error>
+#include <utility>
 
 namespace keelson::net {
 namespace {
@@ -227,11 +228,11 @@ Result<ServerTls> ServerTls::load(const TlsServerOptions& options) {
 const TlsContextPtr& ServerTls::current() {
   auto stamp = stamp_files();
   if (stamp == stamp_) return context_;
-  stamp_ = std::move(stamp);
   if (auto renewed = make_server_tls(options_)) {
     context_ = *renewed;
+    stamp_ = std::move(stamp);
     spdlog::info("loaded the renewed TLS files for {}", options_.cert_file);
-  } else {
+  } else if (std::exchange(unusable_stamp_, stamp) != stamp) {
     spdlog::warn("still serving the earlier certificate: {}", renewed.error().message);
   }
   return context_;

@@ -40,6 +40,7 @@ class ServerTls {
 
   TlsServerOptions options_;
   std::vector<std::int64_t> stamp_;
+  std::vector<std::int64_t> unusable_stamp_;  // Already warned about.
   TlsContextPtr context_;
 };
 

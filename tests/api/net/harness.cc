@@ -67,10 +67,6 @@ void RawClient::send(std::string_view bytes) {
   must(socket_->write(bytes, Clock::now() + patience));
 }
 
-bool RawClient::try_send(std::string_view bytes, Duration limit) {
-  return socket_->write(bytes, Clock::now() + limit).has_value();
-}
-
 std::string RawClient::read(std::size_t bytes) {
   while (input_.size() < bytes) must(socket_->read(input_, Clock::now() + patience));
   std::string taken = input_.substr(0, bytes);

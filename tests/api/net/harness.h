@@ -71,10 +71,10 @@ struct EndlessSource final : BodySource {
 class RawClient {
  public:
   explicit RawClient(const Endpoint& endpoint);
+  explicit RawClient(Descriptor socket)
+      : socket_(std::make_unique<BlockingSocket>(std::move(socket))) {}
 
   void send(std::string_view bytes);
-  // False if the server would not take it all within `limit`.
-  [[nodiscard]] bool try_send(std::string_view bytes, Duration limit);
   [[nodiscard]] std::string read(std::size_t bytes);
   // Up to and including `end`.
   [[nodiscard]] std::string read_through(std::string_view end);

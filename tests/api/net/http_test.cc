@@ -1,4 +1,6 @@
 // What holds for both versions of HTTP, seen by curl, and HTTP/1.1's own rules, seen byte by byte.
+#include <sys/socket.h>
+
 #include <stdexcept>
 #include <thread>
 
@@ -154,6 +156,16 @@ TEST(Http1, pipelined_requests_are_answered_in_order_and_unread_bodies_skipped) 
   const std::string head = "HTTP/1.1 200 OK\r\ncontent-length: 4\r\n";
   EXPECT_EQ(client.read_until_closed(), head + "\r\n</1>" + head + "\r\n</2>" + head + "\r\n" +
                                             head + "connection: close\r\n\r\n</4>");
+}
+
+TEST(Http1, a_probe_that_closes_its_side_is_still_answered) {
+  const TestServer server([](const ExchangePtr& exchange) {
+    exchange->after(20ms, [exchange] { exchange->respond({.body = "ok"}); });
+  });
+  Descriptor socket = must(connect_socket(server.endpoint, Clock::now() + patience, {}));
+  must(send_some(socket.get(), "GET /health HTTP/1.1\r\n\r\n"));
+  ::shutdown(socket.get(), SHUT_WR);
+  EXPECT_THAT(RawClient(std::move(socket)).read_until_closed(), EndsWith("\r\n\r\nok"));
 }
 
 TEST(Http1, a_request_may_arrive_a_byte_at_a_time) {
