@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "api/net/grpc_server.h"
 #include "api/net/http2_session.h"
 #include "api/net/server_exchange.h"
 #include "api/net/server_protocol.h"
@@ -12,6 +13,7 @@
 namespace keelson::net {
 namespace {
 
+constexpr auto time_to_finish_sending = std::chrono::seconds(2);
 constexpr std::size_t frame_header_bytes = 9;
 constexpr std::size_t bytes_per_field = 32;  // As HTTP/2 counts a header list.
 
@@ -268,11 +270,18 @@ class Http2Server final : public ServerProtocol, private Carrier {
     return out_->size() < write_bytes ? 0 : NGHTTP2_ERR_PAUSE;
   }
 
-  // Once the reply is complete, a client that is still sending is told that it may stop.
+  // Once the reply is complete, a client that is still sending is told that it may stop. gRPC
+  // expects that at once, but curl drops a reply that a reset follows too closely.
   int on_frame_sent(const nghttp2_frame* frame) {
     const std::int32_t id = frame->hd.stream_id;
-    if (ends_stream(frame) && nghttp2_session_get_stream_remote_close(session_.get(), id) == 0) {
+    if (!ends_stream(frame) || nghttp2_session_get_stream_remote_close(session_.get(), id) != 0) {
+      return 0;
+    }
+    const Stream* stream = find(id);
+    if (stream == nullptr || is_grpc(stream->exchange->request())) {
       session_.reset(id, NGHTTP2_NO_ERROR);
+    } else {
+      stream->exchange->after(time_to_finish_sending, [this, id] { reset(streams_.at(id), NGHTTP2_NO_ERROR); });
     }
     return 0;
   }
