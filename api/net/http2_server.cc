@@ -281,7 +281,8 @@ class Http2Server final : public ServerProtocol, private Carrier {
     if (stream == nullptr || is_grpc(stream->exchange->request())) {
       session_.reset(id, NGHTTP2_NO_ERROR);
     } else {
-      stream->exchange->after(time_to_finish_sending, [this, id] { reset(streams_.at(id), NGHTTP2_NO_ERROR); });
+      stream->exchange->after(time_to_finish_sending,
+                              [this, id] { reset(streams_.at(id), NGHTTP2_NO_ERROR); });
     }
     return 0;
   }

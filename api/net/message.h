@@ -32,6 +32,7 @@ class Headers {
   [[nodiscard]] std::vector<std::string_view> items(std::string_view name) const;
   void for_each(absl::FunctionRef<void(std::string_view name, std::string_view value)> visit) const;
   [[nodiscard]] bool empty() const { return packed_.empty(); }
+  bool operator==(const Headers&) const = default;
 
  private:
   [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -35,10 +36,9 @@ constexpr std::int64_t large_prime = 2'654'435'761;
 
 const std::string& value_pool() {
   static const std::string pool = [] {
-    std::mt19937 random;
-    std::string bytes(2 * value_pool_bytes, '\0');
-    for (char& byte : bytes) byte = static_cast<char>(random());
-    return bytes;
+    std::vector<std::uint64_t> words(2 * value_pool_bytes / sizeof(std::uint64_t));
+    std::ranges::generate(words, std::mt19937_64());
+    return std::string(reinterpret_cast<const char*>(words.data()), 2 * value_pool_bytes);
   }();
   return pool;
 }

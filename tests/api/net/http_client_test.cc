@@ -93,7 +93,8 @@ TEST(HttpClient, a_wait_ends_on_timeout_stop_or_cancel) {
   const TestServer server(parked.handler());
   const auto client = server.client();
   std::stop_source stop;
-  auto stopped = std::async([&] { return code_of(client->send({.method = "PUT", .stop = stop.get_token()})); });
+  auto stopped = std::async(
+      [&] { return code_of(client->send({.method = "PUT", .stop = stop.get_token()})); });
   const ExchangePtr first = parked.at(0);
   stop.request_stop();
   EXPECT_EQ(stopped.get(), Code::cancelled);
