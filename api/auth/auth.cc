@@ -101,9 +101,16 @@ Result<> Auth::edit(const Caller& caller, absl::FunctionRef<Edit(const Accounts&
   const std::lock_guard editing(edit_mutex_);
   // An edit that was ahead in the queue may have taken the caller's rights.
   if (!may_administer(caller)) return fail(Code::permission_denied, "only root may edit accounts");
+  if (!undo_.empty()) KEELSON_TRY(store_.change_settings(undo_));
+  undo_.clear();
   KEELSON_LET(changes, read(plan));
   if (changes.empty()) return {};
+  for (const auto& [name, bytes] : changes) {
+    const Settings old = store_.settings(name);
+    undo_[name] = old.contains(name) ? std::optional(old.at(name)) : std::nullopt;
+  }
   KEELSON_TRY(store_.change_settings(changes));
+  undo_.clear();
   return put_in_force(changes);
 }
 

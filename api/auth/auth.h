@@ -51,6 +51,9 @@ class Auth final : public Policy {
   const AuthOptions options_;
   mutable Sessions sessions_;
   std::mutex edit_mutex_;  // Held through the sync, which readers therefore never wait for.
+  // An edit whose sync failed is not in force, yet may be on disk. The next one first takes it
+  // back.
+  SettingChanges undo_;
   mutable std::shared_mutex accounts_mutex_;
   Accounts accounts_;
   std::atomic<bool> enabled_;  // Spares the lock while authentication is off.

@@ -30,7 +30,7 @@ class Policy {
   // Each must hold for every key in the range, present or not.
   [[nodiscard]] virtual bool may_read(const Caller& caller, const KeyRange& keys) const = 0;
   [[nodiscard]] virtual bool may_write(const Caller& caller, const KeyRange& keys) const = 0;
-  // To grant (with id zero), renew, revoke or attach a key to a lease.
+  // To grant, renew, revoke or attach a key to a lease. Zero is one whose id the store will choose.
   [[nodiscard]] virtual bool may_use_lease(const Caller& caller, LeaseId id) const = 0;
   // To compact, defragment, hash, take a snapshot, or change alarms, members or accounts.
   [[nodiscard]] virtual bool may_administer(const Caller& caller) const = 0;

@@ -7,7 +7,7 @@ namespace {
 
 void serve_grant(Call call, pb::LeaseGrantRequest& request) {
   Core& core = call.core();
-  if (!core.policy.may_use_lease(call.caller(), {})) return call.fail(denied().value());
+  if (!core.policy.may_use_lease(call.caller(), {request.id()})) return call.fail(denied().value());
   if (Result<> quiet = core.check_alarms(true); !quiet) return call.fail(quiet.error());
   core.store.grant({request.id()}, std::chrono::seconds(request.ttl()),
                    core.when_done<Lease>([call = std::move(call)](Result<Lease> lease) mutable {

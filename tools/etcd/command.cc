@@ -1,3 +1,4 @@
+#include <google/protobuf/stubs/logging.h>
 #include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -38,6 +39,12 @@ Result<> start_logging(const EtcdFlags& flags) {
   }
   logger->flush_on(spdlog::level::trace);
   spdlog::set_default_logger(logger);
+  // Protobuf reports each malformed request on stderr, which would let any client fill the log.
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
+        const bool is_fatal = level == google::protobuf::LOGLEVEL_FATAL;
+        spdlog::log(is_fatal ? spdlog::level::critical : spdlog::level::debug, "{}", message);
+      });
   KEELSON_TRY(set_log_level(flags["log-level"]));
   for (const std::string& warning : flags.warnings) spdlog::warn("{}", warning);
   return {};

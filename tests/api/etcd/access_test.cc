@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "store/faults/fault_files.h"
 #include "tests/support/etcd/served.h"
 #include "tests/support/fake_clock.h"
 
@@ -176,6 +177,23 @@ TEST_P(Users, accounts_survive_a_restart) {
   again.log_in("ann", "a");
   EXPECT_EQ(again.error(rpc::put, "key: 'app/a'"), "");
   EXPECT_EQ(again.error(rpc::put, "key: 'secret'"), denied);
+}
+
+TEST(AccountEdits, one_whose_sync_failed_does_not_come_back_after_a_later_one) {
+  const ScratchDir root;
+  const auto faults = make_fault_files(root.path(), seed());
+  Served server({.store = {.directory = root / "data", .files = faults->files()}});
+  Wire wire(server.url());
+  wire.ok(rpc::user_add, "name: 'ann'");
+  faults->fail_syncs(1, ".log");
+  EXPECT_NE(wire.error(rpc::grant_role, "user: 'ann' role: 'root'"), "");
+  ASSERT_TRUE(eventually([&] {
+    return wire.error(rpc::revoke_role, "name: 'ann' role: 'root'") ==
+               "9 etcdserver: role is not granted to the user" &&
+           wire.page("/health").status == 200;
+  }));
+  server.restart();
+  EXPECT_EQ(Wire(server.url()).ok(rpc::user_get, "name: 'ann'").roles_size(), 0);
 }
 
 TEST(GuardPolicy, keeps_raw_writes_off_guarded_keys_and_viewers_off_hidden_ones) {

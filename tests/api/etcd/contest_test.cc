@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <future>
+#include <thread>
 
 #include "tests/support/etcd/served.h"
 
@@ -48,10 +49,18 @@ TEST_P(Contests, a_lock_goes_to_one_holder_at_a_time_in_order) {
 
 TEST_P(Contests, a_contender_that_leaves_gives_up_its_place) {
   wire.ok(rpc::lock, "name: 'l' lease: 1");
-  {
-    Wire leaver(server.url());
-    auto call = leaver.open(rpc::lock, "name: 'l' lease: 2");
+  if (GetParam() == Via::grpc) {
+    auto call = wire.open(rpc::lock, "name: 'l' lease: 2");
     call.raw.close_send();
+    ASSERT_TRUE(is_watched_by(1));
+  } else {
+    const auto http = must(net::HttpClient::create(must(net::Endpoint::parse(server.url()))));
+    const std::jthread call([&](const std::stop_token& stop) {
+      EXPECT_FALSE(http->send({.method = "POST",
+                               .target = "/v3/lock/lock",
+                               .body = R"({"name":"bA==","lease":2})",
+                               .stop = stop}));
+    });
     ASSERT_TRUE(is_watched_by(1));
   }
   EXPECT_TRUE(eventually([&] { return !wire.get("l/2"); }));
