@@ -58,6 +58,7 @@ Result<int> run_apply(const ApplyFlags& flags) {
   if (!flags.wait) return 0;
 
   std::vector<Awaited> awaited;
+  awaited.reserve(changes.size());
   for (const Change& change : changes) {
     awaited.push_back(
         {change.object(), std::string(resource::uid_of(change.result)), change.prunes()});

@@ -80,7 +80,7 @@ Readiness readiness_of(const resource::KindInfo& kind, const Json& object) {
     const Json& seen = resource::member(report, "observedGeneration");
     return seen.is_number() && seen < resource::member(object, "metadata", "generation");
   };
-  const Readiness behind{State::pending, "its controller has not seen the change yet"};
+  Readiness behind{State::pending, "its controller has not seen the change yet"};
   if (is_behind(status)) return behind;
   const Json& phase = resource::member(status, "phase");
   if (phase == "Succeeded") return {};
