@@ -1,6 +1,7 @@
 // Each object with owners decides its own fate from theirs, and an owner that waits only asks
 // whether one dependent is left. So no pass grows with the size of a family.
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -163,6 +164,10 @@ class GarbageCollector final : public controllers::Controller<Object, Family> {
   }
 
   Result<Family> measure(const Object& object, Context& context) override {
+    if (!has_seen_every_kind_) {
+      KEELSON_TRY(context.catch_up());
+      has_seen_every_kind_ = true;
+    }
     Family family;
     for (const OwnerReference& reference : object.metadata.owners) {
       KEELSON_LET(standing, standing_of_owner(object, reference, context));
@@ -245,6 +250,7 @@ class GarbageCollector final : public controllers::Controller<Object, Family> {
     return definition ? Standing::unknown : Standing::absent;
   }
 
+  std::atomic<bool> has_seen_every_kind_ = false;
   std::mutex mutex_;
   std::shared_ptr<const std::vector<KindPtr>> last_seen_;
   std::map<std::pair<std::string, std::string>, KindPtr> once_served_;  // By group and name.

@@ -68,6 +68,14 @@ void log_failure(const std::string& controller, std::string_view what, const Res
 
 }  // namespace
 
+Result<> Services::settle_doubts(Duration limit) {
+  const uint64_t known = doubts;
+  if (doubts_settled == known) return {};
+  KEELSON_TRY(informers.catch_up(limit));
+  doubts_settled = known;
+  return {};
+}
+
 bool Services::announce(Moment moment, const PlannedStep& step) {
   if (!halted && !options.on_step(moment, step)) halted = true;
   return !halted;

@@ -33,10 +33,16 @@ struct Services {
   // which it was made.
   std::atomic<uint64_t> epoch = 0;
   std::atomic<bool> halted = false;
+  // Counts commits that failed but may have taken effect, and those that the caches now account
+  // for.
+  std::atomic<uint64_t> doubts = 0;
+  std::atomic<uint64_t> doubts_settled = 0;
 
   [[nodiscard]] bool may_act(uint64_t since) const {
     return !halted && epoch == since && since % 2 == 0;
   }
+  // Waits for the caches to catch up, if a commit's outcome has been unknown since they last did.
+  [[nodiscard]] Result<> settle_doubts(Duration limit);
   // Calls `RuntimeOptions::on_step`. False if the runtime has halted.
   [[nodiscard]] bool announce(Moment moment, const PlannedStep& step);
 };

@@ -192,7 +192,10 @@ void Cache::reindex(const Key& key, const Object* before, const Object* after) {
 void Cache::advance(Revision position) {
   position_ = position;
   latest_ = std::max(latest_, position);
+  if (ahead_.empty()) return;
   absl::erase_if(ahead_, [&](const auto& written) { return written.second <= position; });
+  // Each call walks the whole table, so one burst must not leave it large.
+  if (ahead_.empty()) ahead_.rehash(0);
 }
 
 }  // namespace keelson::controllers

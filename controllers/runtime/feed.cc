@@ -37,7 +37,8 @@ Result<bool> Feed::poll() {
   if (needs_list_) KEELSON_TRY(list());
   const auto broken = [&](const resource::Status& status) -> Result<bool> {
     watch_.reset();
-    needs_list_ = status.reason == resource::Reason::expired;
+    needs_list_ =
+        status.reason == resource::Reason::expired || status.reason == resource::Reason::not_found;
     return fail(status);
   };
   if (!watch_) {

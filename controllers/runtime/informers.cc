@@ -137,22 +137,28 @@ Informers::Kinds Informers::kinds() const {
   return kinds_;
 }
 
-Result<> Informers::discover() {
+Result<std::set<resource::Type>> Informers::discover() {
   const std::lock_guard discovery_lock(discovery_mutex_);
   auto served = client_.discover();
   if (!served) return fail(served.error());
+  std::set<resource::Type> types;
   std::vector<KindPtr> kinds;
   for (resource::KindInfo& kind : *served) {
+    types.insert(kind.type);
     if (kind.preferred) kinds.push_back(std::make_shared<resource::KindInfo>(std::move(kind)));
   }
   {
     const std::lock_guard lock(mutex_);
     kinds_ = std::make_shared<const std::vector<KindPtr>>(kinds);
   }
-  if (of_every_kind_.empty()) return {};
+  if (!of_every_kind_.empty()) follow_kinds(std::move(kinds));
+  return types;
+}
 
+void Informers::follow_kinds(std::vector<KindPtr> kinds) {
   // Only this function adds slots or changes `active`, so it may read them without `mutex_`.
   std::vector<Slot*> retired;
+  bool has_changed = false;
   for (Slot& slot : slots_) {
     const Cache& cache = slot.feed->cache();
     if (!serves_every_kind_inputs(cache)) continue;
@@ -164,16 +170,17 @@ Result<> Informers::discover() {
                                               known.namespaced == kind->namespaced;
                            });
     if (slot.is_declared || slot.active == is_served) continue;
+    has_changed = true;
     is_served ? slot.feed->revive() : retired.push_back(&slot);
     const std::lock_guard lock(mutex_);
     slot.active = is_served;
     slot.retry_at.reset();
   }
+  if (!has_changed && kinds.empty()) return;
   for (KindPtr& kind : kinds) add_slot({std::move(kind), {}, of_every_kind_}, false);
   publish_caches();
   for (Slot* slot : retired) slot->feed->retire();
   wake_.notify_one();
-  return {};
 }
 
 void Informers::write_through(const resource::Type& type, resource::Written written) {
@@ -196,29 +203,39 @@ void Informers::write_through(const resource::Type& type, resource::Written writ
 }
 
 Result<> Informers::catch_up(std::chrono::microseconds limit) {
-  constexpr std::chrono::milliseconds pause{2};
   const Instant deadline = std::chrono::steady_clock::now() + limit;
-  auto head = client_.list(resource::types::namespaces(), {}, {.limit = 1});
+  auto head = client_.list(resource::types::namespaces(), {}, {.limit = 1, .metadata_only = true});
   if (!head) return fail(head.error());
-  KEELSON_TRY(discover());
+  KEELSON_LET(served, discover());
   for (Slot* slot : active_slots()) {
-    Feed& feed = *slot->feed;
-    for (int failures = 0; feed.position() < head->version;) {
-      const Result<bool> more = feed.poll();
-      std::unique_lock lock(mutex_);
-      // This poll may have used up the wake-up that the thread is waiting for.
-      slot->ready = slot->active;
+    // One controller that waits for a definition must not hold up the others.
+    if (!served.contains(slot->feed->cache().kind()->type)) continue;
+    KEELSON_TRY(catch_up(*slot, head->version, deadline));
+  }
+  return {};
+}
+
+Result<> Informers::catch_up(Slot& slot, Revision head, Instant deadline) {
+  constexpr std::chrono::milliseconds pause{2};
+  constexpr int max_failures = 3;
+  Feed& feed = *slot.feed;
+  for (int failures = 0; feed.position() < head;) {
+    const Result<bool> more = feed.poll();
+    std::unique_lock lock(mutex_);
+    if (!slot.active) break;
+    if (!more || *more) {
+      // This poll has used up a wake-up that the thread would have had.
+      slot.ready = true;
       wake_.notify_one();
-      if (!slot->active) break;
-      if (!more && ++failures > 2) return fail(more.error());
-      if (stopping_) return fail(Code::cancelled, "the controllers are stopping");
-      lock.unlock();
-      if (std::chrono::steady_clock::now() > deadline) {
-        return fail(Code::timeout, "the watch of {} is behind", feed.cache().kind()->kind);
-      }
-      // Over a network, nothing announces progress without events.
-      if (more && !*more && feed.position() < head->version) std::this_thread::sleep_for(pause);
     }
+    if (!more && ++failures == max_failures) return fail(more.error());
+    if (stopping_) return fail(Code::cancelled, "the controllers are stopping");
+    lock.unlock();
+    if (std::chrono::steady_clock::now() > deadline) {
+      return fail(Code::timeout, "the watch of {} is behind", feed.cache().kind()->kind);
+    }
+    // Over a network, nothing announces progress without events.
+    if (more && !*more && feed.position() < head) std::this_thread::sleep_for(pause);
   }
   return {};
 }

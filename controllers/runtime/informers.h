@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -61,7 +62,10 @@ class Informers {
   Slot& add_slot(Group group, bool is_declared);
   [[nodiscard]] std::vector<Slot*> active_slots();
   void publish_caches();
-  [[nodiscard]] Result<> discover();
+  // Returns every served version.
+  [[nodiscard]] Result<std::set<resource::Type>> discover();
+  [[nodiscard]] Result<> catch_up(Slot& slot, Revision head, Instant deadline);
+  void follow_kinds(std::vector<KindPtr> kinds);
   void run();
   [[nodiscard]] bool wait_for_work(std::vector<Slot*>& ready, bool& should_discover);
   void poll(Slot& slot);

@@ -30,6 +30,12 @@ std::string presentable(std::string text) {
   return Json::parse(quoted).get<std::string>();
 }
 
+bool may_have_taken_effect(const resource::Status& failure) {
+  using resource::Reason;
+  return failure.reason == Reason::unavailable || failure.reason == Reason::timeout ||
+         failure.reason == Reason::internal;
+}
+
 Setback step_failure(const Step& step, const Error& error) {
   const std::string_view what = step.description.empty() ? "Store the status or finalizer"
                                                          : std::string_view(step.description);
@@ -50,7 +56,9 @@ class Pass : public std::enable_shared_from_this<Pass> {
         epoch_(services_.epoch) {}
 
   void begin() {
-    Result<ObjectPtr> subject = binding_.subject_of(item_);
+    Result<ObjectPtr> subject = services_.settle_doubts(binding_.setup().deadline).and_then([&] {
+      return binding_.subject_of(item_);
+    });
     if (!subject) return end(Ending::failed, subject.error().message);
     if (!*subject) return end(Ending::done);
     subject_ = std::move(*subject);
@@ -147,6 +155,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
 
     services_.commits.send(std::move(commit), [self = shared_from_this(), refs = std::move(refs),
                                                then](CommitReply reply) mutable {
+      if (!reply && may_have_taken_effect(reply.error())) ++self->services_.doubts;
       Runner& runner = self->runner_;
       runner.post([self = std::move(self), refs = std::move(refs), then,
                    reply = std::move(reply)]() mutable {

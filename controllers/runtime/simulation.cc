@@ -148,6 +148,9 @@ class Simulation {
     if (++progress.plans > max_plans_per_object) preview_.truncated = true;
     const ObjectPtr object = overlay_.view_of(*item.cache).get(item.key);
     const Result<> played = guarded_call([&]() -> Result<> {
+      if (!binding.has_filled_caches()) {
+        return fail(Code::unavailable, "a kind that this controller reads is not served");
+      }
       KEELSON_LET(subject, binding.subject_of(item, &overlay_));
       if (!subject) return {};
       KEELSON_LET(schedule, binding.decide(item, *subject, &overlay_));

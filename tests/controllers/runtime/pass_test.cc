@@ -235,6 +235,34 @@ TEST_F(PassTest, repeated_events_are_counted_and_rationed) {
   EXPECT_EQ(events_in(bed->client()).size(), 13U);
 }
 
+TEST_F(PassTest, text_that_is_not_utf8_is_stored_readably_and_makes_no_loop) {
+  start({{.plan = [](const auto&, WidgetPlan& plan) {
+    plan.status.phase = "bad \xff";
+    plan.condition("Ready", false, "Odd", "bad \xff");
+  }}});
+  must(bed->run_for(std::chrono::seconds(1)));
+  EXPECT_EQ(widget().status.phase, "bad \uFFFD");
+  EXPECT_LE(stats_of(bed->runtime()).passes, 3U);
+}
+
+TEST_F(PassTest, a_controller_that_waits_for_a_definition_holds_up_no_other) {
+  struct Toy : Part {
+    static Kind kind() { return {.group = "example.com", .name = "Toy", .foreign = true}; }
+  };
+  start({part_keeper(),
+         {.name = "waiting",
+          .setup = [](controllers::Setup& setup) { setup.reads<Toy>(); },
+          .plan = [&](const auto&, WidgetPlan&) { log.emplace_back("planned"); }}},
+        {.parts = 1});
+  must(bed->run_to_rest());
+  EXPECT_THAT(parts(), ElementsAre("w-0"));
+  EXPECT_THAT(log, IsEmpty());
+
+  granted(bed->client().create(resource::types::definitions(), definition_of<Toy>()));
+  must(bed->run_to_rest());
+  EXPECT_THAT(log, ElementsAre("planned"));
+}
+
 TEST_F(PassTest, an_inert_namespace_gets_no_pass) {
   start({{.plan = [&](const Resource<Widget>& w, WidgetPlan&) { log.push_back(w.metadata.ns); }}});
   for (const bool inert : {false, true}) {

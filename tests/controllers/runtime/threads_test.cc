@@ -85,6 +85,17 @@ class ThreadsTest : public testing::Test {
   void add(const std::string& name, Widget::Spec spec = {}) {
     must(widgets.create(Resource<Widget>(name, std::move(spec))));
   }
+  // Each child that it makes has a new name, so only its cache can tell it that there is one.
+  Script only_child_maker() {
+    return {.setup = [](controllers::Setup& setup) { setup.owns<Part>(); },
+            .measure = [&](const auto&, Context& context) -> Result<Planner> {
+              KEELSON_LET(parts, context.owned<Part>());
+              if (!parts.empty()) return {};
+              return [&](WidgetPlan& plan) {
+                plan.create(Resource<Part>(fmt::format("p{}", ++count)));
+              };
+            }};
+  }
   bool comes_to_rest_after(uint64_t passes) {
     return eventually([&] {
       const ControllerStats stats = stats_of(*runtime);
@@ -125,14 +136,34 @@ TEST_F(ThreadsTest, a_pass_never_reads_a_status_older_than_its_own_last_write) {
 TEST_F(ThreadsTest, a_stale_watch_never_makes_a_child_twice) {
   add("w");
   lagging.set(type_of<Part>(), Flow::held);
-  start({{.setup = [](controllers::Setup& setup) { setup.owns<Part>(); },
-          .measure = [&](const auto&, Context& context) -> Result<Planner> {
-            KEELSON_LET(parts, context.owned<Part>());
-            if (!parts.empty()) return {};
-            return
-                [&](WidgetPlan& plan) { plan.create(Resource<Part>(fmt::format("p{}", ++count))); };
-          }}});
+  start({only_child_maker()});
   ASSERT_TRUE(comes_to_rest_after(2));
+  EXPECT_THAT(names_of(scratch->client(), type_of<Part>()), ElementsAre("p1"));
+}
+
+TEST_F(ThreadsTest, a_commit_whose_reply_is_lost_never_makes_a_child_twice) {
+  struct Forgetful final : ForwardingClient {
+    using ForwardingClient::ForwardingClient;
+    void commit_async(resource::Commit commit, Done done) override {
+      const bool is_lost = commit.writes.at(0).ref.name == "p1";
+      ForwardingClient::commit_async(std::move(commit), [is_lost, done](auto reply) {
+        done(is_lost ? resource::refuse(resource::Reason::unavailable, "lost") : std::move(reply));
+      });
+    }
+  } forgetful(&scratch->client());
+  lagging.forward_to(&forgetful);
+  add("w");
+  start({{}});
+  ASSERT_TRUE(comes_to_rest_after(2));  // So that the child is all that its commit holds.
+  runtime.reset();
+
+  lagging.set(type_of<Part>(), Flow::held);
+  start({only_child_maker()});
+  ASSERT_TRUE(eventually([&] { return stats_of(*runtime).failures > 0; }));
+  EXPECT_FALSE(eventually([&] { return count > 1; }, std::chrono::milliseconds(200)));
+  lagging.set(type_of<Part>(), Flow::open);
+  EXPECT_TRUE(comes_to_rest_after(2));
+  runtime.reset();
   EXPECT_THAT(names_of(scratch->client(), type_of<Part>()), ElementsAre("p1"));
 }
 
