@@ -158,15 +158,27 @@ class Comparison {
   void compare_items(const schema::Node& node, const Json* old, const Json* next,
                      Difference& difference) const {
     if (old == nullptr && next == nullptr) return;
-    absl::flat_hash_map<std::string, std::pair<const Json*, const Json*>> items;
-    if (old != nullptr) {
-      for (const Json& item : *old) items[item_step(node, item)].first = &item;
+    struct Match {
+      const Json* old = nullptr;
+      const Json* next = nullptr;
+      int gained = 0;  // finalizers may repeat
+    };
+    absl::flat_hash_map<std::string, Match> matches;
+    static const Json none;
+    for (const Json& item : old != nullptr ? *old : none) {
+      Match& match = matches[item_step(node, item)];
+      match.old = &item;
+      --match.gained;
     }
-    if (next != nullptr) {
-      for (const Json& item : *next) items[item_step(node, item)].second = &item;
+    for (const Json& item : next != nullptr ? *next : none) {
+      Match& match = matches[item_step(node, item)];
+      match.next = &item;
+      ++match.gained;
     }
-    for (const auto& [step, pair] : items) {
-      note(difference, step, run(*node.items, pair.first, pair.second, Zone::inside));
+    for (const auto& [step, match] : matches) {
+      const bool rewritten = match.next != nullptr && match.gained != 0;
+      note(difference, step,
+           run(*node.items, rewritten ? nullptr : match.old, match.next, Zone::inside));
     }
   }
 

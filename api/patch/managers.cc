@@ -126,6 +126,12 @@ void Managers::release(const FieldSet& fields, const Json* keeper) {
 void Managers::record_update(const Writer& writer, Difference difference) {
   release(difference.removed);
   if (difference.written.is_null()) return;
+  // A Scale has the managers of its one field, and like any object stays untracked if it has none.
+  if (writer.subresource == "scale" && std::ranges::all_of(entries_, [&](const Json& entry) {
+        return intersect(fields_of(entry), difference.written).is_null();
+      })) {
+    return;
+  }
   Json& own = entry(writer, Operation::update);
   release(difference.written, &own);
   unite(own["fieldsV1"], std::move(difference.written));

@@ -202,9 +202,10 @@ Patched<void> merge_object(const Node& node, Json& target, Json patch) {
   if (!target.is_object()) target = Json::object();
   if (const auto directive = patch.find("$patch"); directive != patch.end()) {
     if (*directive != "replace" && *directive != "delete") return unknown_directive(*directive);
-    target.clear();
-    if (*directive == "delete") return {};
-    patch.erase(directive);
+    if (*directive == "delete") patch.clear();
+    patch.erase("$patch");
+    target = std::move(patch);
+    return {};
   }
   const auto directives = take_directives(patch);
   if (!directives) return tl::unexpected(directives.error());

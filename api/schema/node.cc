@@ -38,7 +38,7 @@ Node build_metadata_node() {
   auto& fields = metadata.properties;
   fields["generation"] = fields["deletionGracePeriodSeconds"] = share({.type = Type::integer});
   fields["labels"] = fields["annotations"] =
-      share({.type = Type::object, .additional = string_node()});
+      share({.type = Type::object, .additional = share({.type = Type::string, .nullable = true})});
   fields["finalizers"] =
       share({.type = Type::array, .list_type = ListType::set, .items = string_node()});
   fields["ownerReferences"] = share({.type = Type::array,

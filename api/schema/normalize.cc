@@ -1,5 +1,7 @@
 // api/schema/normalize.cc: pruning and defaults, which bring an object to the form that is stored.
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,8 +10,12 @@
 namespace keelson::schema {
 namespace {
 
-// Metadata is a typed structure in Kubernetes, so it keeps no empty values.
-void drop_empty_metadata(Json& metadata) {
+// Metadata is a typed structure in Kubernetes: it keeps no empty fields, and a label without a
+// value, as YAML reads `name:`, is an empty string.
+void tidy_metadata(Json& metadata) {
+  for (Json& map : metadata) {
+    if (map.is_object()) std::replace_if(map.begin(), map.end(), std::mem_fn(&Json::is_null), "");
+  }
   std::erase_if(metadata.get_ref<Json::object_t&>(), [](const auto& field) {
     const Json& value = field.second;
     if (value.is_string()) return value.get_ref<const std::string&>().empty();
@@ -32,7 +38,7 @@ void prune_object(const Node& node, Json& object, bool keeps_unknown, const Path
     }
     field = keep ? std::next(field) : fields.erase(field);
   }
-  if (&node == &metadata_node()) drop_empty_metadata(object);
+  if (&node == &metadata_node()) tidy_metadata(object);
 }
 
 void prune_below(const Node& node, Json& value, bool keeps_unknown, const Path& path,

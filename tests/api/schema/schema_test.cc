@@ -27,10 +27,10 @@ std::string faults_of_root(std::string_view root) {
 TEST(Schema, pruning_names_each_unknown_field_and_cleans_metadata) {
   const Schema schema = with_spec(R"({"type":"array","items":{"type":"object"}})");
   Json object = R"({"kind":"K","extra":1,"spec":[{},{"x":1}],"metadata":{"name":"a","nam":"b",
-      "labels":{},"generation":0,"creationTimestamp":null,"deletionGracePeriodSeconds":0}})"_json;
+      "labels":{},"annotations":{"a":null},"generation":0,"creationTimestamp":null,"deletionGracePeriodSeconds":0}})"_json;
   EXPECT_THAT(schema.prune(object), ElementsAre("extra", "metadata.nam", "spec[1].x"));
   EXPECT_EQ(object, R"({"kind":"K","spec":[{},{}],
-                        "metadata":{"name":"a","deletionGracePeriodSeconds":0}})"_json);
+                        "metadata":{"name":"a","annotations":{"a":""},"deletionGracePeriodSeconds":0}})"_json);
 }
 
 TEST(Schema, defaults_say_whether_they_changed_anything) {

@@ -64,7 +64,7 @@ Json Operations::metadata() {
   Json metadata{{"name", name_}};
   maybe_set(metadata, "labels", some_keys({"x", "y"}));
   maybe_set(metadata, "labels", {{"a", "not valid"}}, 2);
-  maybe_set(metadata, "annotations", some_keys({"x", "y"}), 20);
+  maybe_set(metadata, "annotations", some_keys({"x", "y", nullptr}), 20);
   maybe_set(metadata, "finalizers", some_of({"example.test/a", "example.test/b", "example.test/c"}),
             20);
   return metadata;
@@ -115,7 +115,7 @@ Json Operations::object() {
     maybe_set(object["spec"], "leaseDurationSeconds", pick({0, 10, 10, 20, 20}));
     maybe_set(object["spec"], "renewTime", "2027-01-01T00:00:00.000001Z");
   } else {
-    maybe_set(object, "data", some_keys({"eA==", "eQ=="}), 80);
+    maybe_set(object, "data", some_keys({"eA==", "eQ==", ""}), 80);
     maybe_set(object, "immutable", true, 2);
     if (subject_.kind == "Secret")
       maybe_set(object, "type", pick({"Opaque", "example.test/own"}), 10);
@@ -202,7 +202,9 @@ Call Operations::scale(const Json& current) {
 
 Call Operations::next(const Json& current) {
   const std::uint64_t draw = random_() % 100;
-  const std::string part = subject_.is_custom() && chance(25) ? "/status" : "";
+  const bool tracked = current.contains("/metadata/managedFields"_json_pointer);
+  const std::string part =
+      subject_.is_custom() && (tracked || current.is_null()) && chance(25) ? "/status" : "";
   const Json sent = part.empty() ? object() : status_only(object(), nullptr);
   if (draw < (current.is_null() ? 35 : 3)) {
     Json created = object();
