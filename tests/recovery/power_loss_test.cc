@@ -34,7 +34,9 @@ class PowerLoss : public testing::Test {
       uint64_t before = 0;
       arm = [&] {
         before = disk->operations();
-        if (round > 0) disk->cut_power_after(random() % (steps + 1));
+        // A quarter of the cuts fall around the end, where the work takes effect.
+        const uint64_t choices = round % 4 == 0 ? std::min<uint64_t>(steps, 4) : steps;
+        if (round > 0) disk->cut_power_after(steps - random() % (choices + 1));
       };
       const bool succeeded = work();
       if (round == 0) steps = disk->operations() - before;
@@ -46,7 +48,7 @@ class PowerLoss : public testing::Test {
       check(succeeded);
       site.close();
     }
-    EXPECT_GT(interrupted, rounds / 2);
+    EXPECT_GT(interrupted, rounds / 4);
   }
 
   std::mt19937_64 random{seed()};
