@@ -204,6 +204,7 @@ TEST_F(Grpc, a_stream_that_is_not_read_is_held_back_alone) {
   const auto stream = channel_->open("/t/Chat");
   const std::string message = patterned(mebibyte / 4);
   for (int i = 0; i < 120; ++i) stream->send(message);
+  ASSERT_TRUE(eventually([&] { return counts_.heard_bytes > 2 * mebibyte; }));
   (void)server_->sent_bytes_once_stalled();
   EXPECT_LT(counts_.heard_bytes, 10 * mebibyte);
   expect_others_are_served();
@@ -220,6 +221,8 @@ TEST_F(Grpc, a_burst_of_cancellations_frees_every_stream_and_spares_the_connecti
   EXPECT_TRUE(eventually([&] { return counts_.open_streams <= 1; }));
   survivor->send("still here");
   EXPECT_EQ(survivor->read(patience), "still here");
+  expect_others_are_served();
+  EXPECT_EQ(server_->server.stats().connections, 1) << "it was told to go away";
   channel_.reset();
   EXPECT_EQ(ending(*survivor).code, GrpcCode::cancelled);
   EXPECT_TRUE(eventually([&] { return counts_.open_streams == 0; }));

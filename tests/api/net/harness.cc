@@ -16,16 +16,17 @@ std::unique_ptr<HttpClient> TestServer::client(const HttpClientOptions& options)
 }
 
 std::uint64_t TestServer::sent_bytes_once_stalled() const {
-  std::uint64_t sent = 0;
+  ServerStats now;
   const bool stalled = eventually(
       [&] {
         std::this_thread::sleep_for(std::chrono::milliseconds(100));
-        const std::uint64_t before = std::exchange(sent, server.stats().sent_bytes);
-        return sent > 0 && sent == before;
+        const ServerStats before = std::exchange(now, server.stats());
+        return now.sent_bytes > 0 && now.sent_bytes == before.sent_bytes &&
+               now.received_bytes == before.received_bytes;
       },
-      std::chrono::seconds(10));
+      std::chrono::seconds(60));
   if (!stalled) throw std::runtime_error("the server never stopped sending");
-  return sent;
+  return now.sent_bytes;
 }
 
 void echo_body(const ExchangePtr& exchange) {

@@ -37,7 +37,7 @@ struct TestServer {
                       const std::optional<TlsServerOptions>& tls = {});
 
   [[nodiscard]] std::unique_ptr<HttpClient> client(const HttpClientOptions& options = {}) const;
-  // Returns once the server has sent nothing for a while, and how much it has sent by then.
+  // Returns once the server has moved no bytes for a while, and how much it has sent by then.
   [[nodiscard]] std::uint64_t sent_bytes_once_stalled() const;
 
   Loop loop;
