@@ -87,6 +87,9 @@ function(keelson_library)
   set_property(GLOBAL APPEND PROPERTY keelson_${layer}_libraries ${arg_NAME})
   if(layer STREQUAL tests AND sources)
     target_compile_options(${arg_NAME} PRIVATE -O0)
+  elseif(layer STREQUAL tools AND CMAKE_BUILD_TYPE STREQUAL Release)
+    # Nothing here is hot, and CLI11 takes minutes to optimise fully.
+    target_compile_options(${arg_NAME} PRIVATE -Og)
   endif()
 endfunction()
 

@@ -58,6 +58,7 @@ class SystemFile final : public FileReader, public FileWriter {
       offset += static_cast<size_t>(put);
       size_ = std::max(size_, offset);
     }
+    start_writeback();
     return {};
   }
 
@@ -69,13 +70,27 @@ class SystemFile final : public FileReader, public FileWriter {
     return {};
   }
 
-  Result<> sync() override { return checked(::fdatasync(file_.get()), "sync", path_); }
+  Result<> sync() override {
+    written_back_ = size_;
+    return checked(::fdatasync(file_.get()), "sync", path_);
+  }
   [[nodiscard]] uint64_t size() const override { return size_; }
 
  private:
+  // A large file that reached the disk all at once, at its sync, would hold up the log's syncs.
+  // This only starts the writing; the sync reports any failure.
+  void start_writeback() {
+    constexpr uint64_t step_bytes = 512 << 10;
+    if (size_ - written_back_ < step_bytes) return;
+    ::sync_file_range(file_.get(), static_cast<off_t>(written_back_),
+                      static_cast<off_t>(size_ - written_back_), SYNC_FILE_RANGE_WRITE);
+    written_back_ = size_;
+  }
+
   Descriptor file_;
   Path path_;
   uint64_t size_;
+  uint64_t written_back_ = size_;
 };
 
 class SystemLock final : public FileLock {

@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/env.h>
+#include <rocksdb/sst_partitioner.h>
 #include <rocksdb/table.h>
 #include <spdlog/spdlog.h>
 
@@ -57,6 +58,9 @@ rocksdb::Options rocks_options(const DatabaseOptions& options) {
   rocks.max_manifest_file_size = uint64_t{4} << 20;
   rocks.compaction_readahead_size = size_t{1} << 20;
   rocks.level_compaction_dynamic_level_bytes = false;  // The default differs between versions.
+  // With the other tables in files of their own, files of new events overlap none, and are moved
+  // down the levels without being rewritten.
+  rocks.sst_partitioner_factory = rocksdb::NewSstPartitionerFixedPrefixFactory(sizeof(Table));
   rocks.compression = rocksdb::kNoCompression;
 
   // No filters: the index knows that each record it asks for is there.

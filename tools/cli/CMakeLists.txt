@@ -1,4 +1,7 @@
 keelson_program(keelson . SOURCES main.cc
   LINK keelson_tools_serve keelson_tools_etcd keelson_tools_client keelson_tools_process
        keelson_tools_recovery keelson_store CLI11::CLI11 spdlog::spdlog)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  target_compile_options(keelson PRIVATE -Og)
+endif()
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS KEELSON_VERSION="${PROJECT_VERSION}")
