@@ -151,7 +151,7 @@ class ValueCheck {
 
   struct Trial {
     std::size_t passed = 0;
-    Causes closest;  // the faults of the alternative that came nearest to passing
+    Causes closest;  // the faults of the first alternative that speaks of the most fields
   };
 
   [[nodiscard]] Causes faults_under(const Node& alternative) const {
@@ -162,11 +162,15 @@ class ValueCheck {
 
   [[nodiscard]] Trial try_each(const std::vector<NodePtr>& alternatives) const {
     Trial trial;
+    std::ptrdiff_t most_fields = -1;
     for (const NodePtr& alternative : alternatives) {
       Causes faults = faults_under(*alternative);
+      const std::ptrdiff_t fields = std::ranges::count_if(
+          alternative->properties, [&](const auto& field) { return value_.contains(field.first); });
       if (faults.empty()) {
         ++trial.passed;
-      } else if (trial.closest.empty() || faults.size() < trial.closest.size()) {
+      } else if (fields > most_fields) {
+        most_fields = fields;
         trial.closest = std::move(faults);
       }
     }
