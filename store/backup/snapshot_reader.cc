@@ -1,4 +1,6 @@
 #include <absl/container/flat_hash_map.h>
+#include <absl/random/random.h>
+#include <xxhash.h>
 
 #include <future>
 
@@ -53,10 +55,10 @@ class SnapshotImage final : public Image {
       return fail(Code::corrupt, "it is a bbolt database, but not one of etcd's");
     }
     info_.revision = {1};
+    KEELSON_TRY(load_meta());
     KEELSON_TRY(find_live_records());
     KEELSON_TRY(load_leases());
     KEELSON_TRY(load_auth());
-    KEELSON_TRY(load_meta());
     if (info_.revision > highest_importable) {
       return fail(Code::unsupported, "its revision, {}, is above {}", info_.revision,
                   highest_importable);
@@ -69,7 +71,9 @@ class SnapshotImage final : public Image {
   // The bucket is a log: only the last record of each key counts, and only if it is a put.
   Result<> find_live_records() {
     using namespace snapshot_format;
-    absl::flat_hash_map<std::string, size_t> latest;
+    // Keys are known by a 128-bit hash, which takes less time and memory than a copy of each.
+    absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t> latest;
+    const auto seed = absl::Uniform<uint64_t>(absl::BitGen());
     Entry entry;
     const auto replay = [&](std::string_view place, std::string_view record) -> Result<> {
       const Revision revision{decode_number(place)};
@@ -77,14 +81,16 @@ class SnapshotImage final : public Image {
       if ((place.size() != revision_key_bytes && !erased) || revision.value <= 0) {
         return fail(Code::corrupt, "a record has a bad revision");
       }
-      info_.revision = revision;
+      info_.revision = std::max(info_.revision, revision);
       // `etcdutl snapshot restore --bump-revision` leaves an empty record.
       live_.push_back(!erased && !record.empty());
       if (record.empty()) return {};
       if (!messages::decode(record, entry) || (!erased && !is_sound(entry, revision))) {
         return fail(Code::corrupt, "the record at revision {} is malformed", revision);
       }
-      const auto [found, is_new] = latest.try_emplace(entry.key, live_.size() - 1);
+      if (info_.store_id != 0) return {};  // Keelson writes no history.
+      const XXH128_hash_t key = XXH3_128bits_withSeed(entry.key.data(), entry.key.size(), seed);
+      const auto [found, is_new] = latest.try_emplace({key.low64, key.high64}, live_.size() - 1);
       if (!is_new) live_[std::exchange(found->second, live_.size() - 1)] = false;
       return {};
     };
