@@ -9,6 +9,10 @@
 
 namespace keelson::resource {
 
+// What the caller of a commit will read. For `text`, each parsed object is freed by the thread that
+// built it, and not by the one that all commits wait for.
+enum class Wanted { text, json };
+
 struct Change {
   KindPtr kind;
   Subresource part = Subresource::none;

@@ -18,6 +18,7 @@ constexpr int lease_sharing_divisor = 60;
 
 struct Committer::Job {
   Commit commit;
+  Wanted wanted;
   Committed done;
   std::optional<Stage> stage = {};
   int attempts = 0;
@@ -38,8 +39,8 @@ Committer::~Committer() {
   drained_.wait(lock, [this] { return in_flight_ == 0; });
 }
 
-void Committer::commit(Commit commit, Committed done) {
-  auto job = std::make_shared<Job>(Job{std::move(commit), std::move(done)});
+void Committer::commit(Commit commit, Wanted wanted, Committed done) {
+  auto job = std::make_shared<Job>(Job{std::move(commit), wanted, std::move(done)});
   std::unique_lock lock(mutex_);
   if (in_flight_ >= max_in_flight) {
     lock.unlock();
@@ -67,6 +68,7 @@ Reply<Txn> Committer::prepare(Job& job) try {
   Stage& stage = job.stage.emplace(kv_, catalog_, namespaces_, options_.now(), first);
   for (const Guard& guard : job.commit.guards) KEELSON_TRY(stage.add(guard));
   for (const Write& write : job.commit.writes) KEELSON_TRY(stage.add(write));
+  if (job.wanted == Wanted::text) stage.drop_parsed_objects();
   if (stage.writes_expiring_objects() && !job.commit.dry_run) {
     KEELSON_LET(lease, event_lease(job.lost_lease));
     job.lease = lease;

@@ -33,7 +33,7 @@ class Committer {
   ~Committer();
 
   // Makes the first attempt on the calling thread.
-  void commit(Commit commit, Committed done);
+  void commit(Commit commit, Wanted wanted, Committed done);
 
  private:
   struct Job;

@@ -97,11 +97,11 @@ Reply<std::unique_ptr<Stream>> Engine::watch(const Caller& caller, Served served
   return Stream::open(kv_, std::move(served), std::move(filter), std::move(options), options_.now);
 }
 
-void Engine::commit(const Caller& caller, Commit commit, Committed done) {
+void Engine::commit(const Caller& caller, Commit commit, Wanted wanted, Committed done) {
   if (Reply<> accepted = accept_commit(caller, commit); !accepted) {
     return done(fail(std::move(accepted.error())));
   }
-  committer_.commit(std::move(commit), std::move(done));
+  committer_.commit(std::move(commit), wanted, std::move(done));
 }
 
 }  // namespace keelson::resource

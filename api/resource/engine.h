@@ -31,7 +31,7 @@ class Engine {
   [[nodiscard]] Reply<std::unique_ptr<Stream>> watch(const Caller& caller, Served served,
                                                      const Selection& selection,
                                                      StreamOptions options);
-  void commit(const Caller& caller, Commit commit, Committed done);
+  void commit(const Caller& caller, Commit commit, Wanted wanted, Committed done);
 
  private:
   Kv& kv_;

@@ -141,7 +141,7 @@ class LocalClient final : public Client {
   }
 
   void commit_async(Commit commit, Done done) override {
-    engine_.commit(caller_, std::move(commit),
+    engine_.commit(caller_, std::move(commit), Wanted::json,
                    [done = std::move(done)](Reply<std::vector<Change>> changes) {
                      done(to_written(std::move(changes)));
                    });

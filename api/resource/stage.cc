@@ -123,6 +123,10 @@ Reply<> Stage::add(const Write& write) {
   return outcome;
 }
 
+void Stage::drop_parsed_objects() {
+  for (Change& change : changes_) change.parsed = nullptr;
+}
+
 Reply<> Stage::decide_write(const Write& write) {
   KEELSON_LET(served, resolve(write.ref.type));
   const Kind& kind = *served.kind;

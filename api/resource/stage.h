@@ -39,6 +39,7 @@ class Stage {
   // Guards first, then writes.
   [[nodiscard]] Reply<> add(const Guard& guard);
   [[nodiscard]] Reply<> add(const Write& write);
+  void drop_parsed_objects();
 
   [[nodiscard]] bool writes_expiring_objects() const { return writes_expiring_objects_; }
   [[nodiscard]] bool writes_definitions() const { return writes_definitions_; }

@@ -17,6 +17,7 @@ namespace {
 using resource::Change;
 using resource::Effect;
 using resource::Verb;
+using resource::Wanted;
 using resource::Write;
 
 struct PatchType {
@@ -220,8 +221,10 @@ struct WriteReply {
 void submit_write(const Service& service, const Call& call, Asked asked) {
   WriteReply reply{asked.write.verb == Verb::remove, accepted_shape(call.request(), call.query),
                    service.engine.now(), std::move(asked.warnings)};
+  const bool sends_stored_text = !reply.is_delete && call.part != resource::Subresource::scale;
   service.engine.commit(
       call.caller, commit_of(std::move(asked.write), asked.dry_run),
+      sends_stored_text ? Wanted::text : Wanted::json,
       [exchange = call.exchange,
        reply = std::move(reply)](Reply<std::vector<Change>> changes) mutable {
         Reply<net::Response> response = reply.make(std::move(changes));
@@ -237,7 +240,7 @@ Reply<> delete_each(const Service& service, const Call& call, const Asked& asked
   for (std::size_t index = 0; index < entries.size(); ++index) {
     Write write = asked.write;
     write.ref = resource::ref_of_key(call.kind(), entries[index].key);
-    service.engine.commit(call.caller, commit_of(std::move(write), asked.dry_run),
+    service.engine.commit(call.caller, commit_of(std::move(write), asked.dry_run), Wanted::text,
                           [&result = results[index], pending](Reply<std::vector<Change>> changes) {
                             result = std::move(changes);
                             pending->count_down();
@@ -300,7 +303,7 @@ Reply<> answer_commit(const Service& service, const Call& call) {
   };
   // The reply may be large, so it is not made on the thread that commits.
   service.engine.commit(
-      call.caller, std::move(commit),
+      call.caller, std::move(commit), Wanted::json,
       [reply, exchange = call.exchange,
        workers = service.workers](Reply<std::vector<Change>> changes) {
         const bool queued =
