@@ -19,9 +19,14 @@ class DefinitionRemover final : public controllers::Controller<Object, Contents>
 
   Result<Contents> measure(const Object& subject, controllers::Context& context) override {
     if (!subject.metadata.has_finalizer(resource::finalizers::definition)) return Contents();
-    // So that the watch of its objects, which wakes this, has begun.
+    // So that its kind is known, and the watch of its objects, which wakes this, has begun.
     KEELSON_TRY(context.catch_up());
-    return objects_defined_by(subject, {}, context);
+    const auto kinds = context.kinds();
+    for (const controllers::KindPtr& kind : *kinds) {
+      if (kind->type.qualified_name() == subject.metadata.name)
+        return context.fetch_metadata(kind, {});
+    }
+    return Contents();
   }
 
   void plan(const Object& definition, const Contents& contents, Plan& plan) const override {

@@ -15,11 +15,6 @@ using Contents = std::vector<controllers::ObjectPtr>;
 void declare_container(controllers::Setup& setup, const resource::Type& type, std::string kind,
                        std::function<std::string(const controllers::Object&)> container_of);
 
-// The objects in `ns` (empty: anywhere) of a definition's kind, served or not.
-[[nodiscard]] Result<Contents> objects_defined_by(const controllers::Object& definition,
-                                                  std::string_view ns,
-                                                  controllers::Context& context);
-
 // Plans the deletion of all that are not being deleted already. False if there are none.
 bool plan_emptying(const Contents& contents, controllers::Plan& plan);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "controllers/deletion/deletion.h"
 #include "controllers/deletion/emptying.h"
@@ -78,21 +77,9 @@ class NamespaceRemover final : public controllers::Controller<Object, Contents> 
     if (!awaits_emptying(ns)) return contents;
     KEELSON_TRY(context.catch_up());
     const auto kinds = context.kinds();
-    std::set<std::string> served;
-    Contents definitions;
     for (const controllers::KindPtr& kind : *kinds) {
-      served.insert(kind->type.qualified_name());
-      if (kind->type == resource::types::definitions()) {
-        KEELSON_LET(all, context.fetch_metadata(kind, {}));
-        definitions = std::move(all);
-      }
       if (!kind->namespaced) continue;
       KEELSON_LET(objects, context.fetch_metadata(kind, ns.metadata.name));
-      std::ranges::move(objects, std::back_inserter(contents));
-    }
-    for (const auto& definition : definitions) {
-      if (served.contains(definition->metadata.name)) continue;
-      KEELSON_LET(objects, objects_defined_by(*definition, ns.metadata.name, context));
       std::ranges::move(objects, std::back_inserter(contents));
     }
     return contents;

@@ -203,6 +203,17 @@ TEST_F(Deletion, a_definition_takes_its_objects_and_their_dependents_with_it) {
   EXPECT_THAT(left(toys), IsEmpty());
 }
 
+TEST_F(Deletion, a_dependent_that_is_seen_only_after_its_owners_definition_has_gone_is_collected) {
+  define_toys();
+  const Json toy = granted(client.create(toys, named("toy")));
+  map(named("early", {reference(toy)}));
+  left();
+  granted(client.remove(toy_definition));
+  ASSERT_THAT(left(types::definitions()), IsEmpty());
+  map(named("late", {reference(toy)}));
+  EXPECT_THAT(left(), IsEmpty());
+}
+
 TEST_F(Deletion, objects_that_are_not_served_keep_their_dependents_and_go_with_their_definition) {
   define_toys();
   map(named("of-toy", {reference(granted(client.create(toys, named("hidden"))))}));

@@ -136,37 +136,30 @@ TEST_F(ControlPlaneTest, serves_previews_and_refuses_bad_ones_by_their_cause) {
   }
 }
 
-// Dependents sort before their owner, and are too many for one commit of the rewind.
-TEST_F(ControlPlaneTest, a_rewind_brings_back_a_family_that_the_collector_then_leaves_alone) {
+TEST_F(ControlPlaneTest, a_rewind_brings_back_a_family_and_has_everything_reconciled_and_swept) {
   const auto plane = must(open("data", ""));
   const TypedClient<Secret> secrets(plane->client());
   const TypedClient<ConfigMap> maps(plane->client());
-  const auto owner = must(secrets.create(Resource<Secret>("owner")));
-  constexpr size_t dependents = 24;
-  for (size_t i = 0; i < dependents; ++i) {
-    Resource<ConfigMap> map(fmt::format("d{}", i), {.data = {{"bulk", std::string(500'000, 'x')}}});
-    map.metadata.owners = {{"v1", "Secret", "owner", owner.metadata.uid}};
-    must(maps.create(map));
-  }
-  must(secrets.update("owner", [](auto& secret) { secret.metadata.labels["written"] = "last"; }));
-  const auto count = [&] {
-    return granted(plane->client().list(type_of<ConfigMap>(), {}, {.metadata_only = true}))
-        .items.size();
-  };
+  Resource<ConfigMap> dependent("dependent");
+  dependent.metadata.owners = {
+      {"v1", "Secret", "owner", must(secrets.create(Resource<Secret>("owner"))).metadata.uid}};
+  must(maps.create(dependent));
   const Revision before = plane->store().head();
   must(secrets.remove("owner"));
-  ASSERT_TRUE(eventually([&] { return count() == 0; }));
+  ASSERT_TRUE(eventually(
+      [&] { return !must(maps.get("dependent")) && stats_of(plane->runtime()).sweeps == 1; }));
 
-  const Revision emptied = plane->store().head();
   must(must(recovery::Client::open(scratch / "data")).rewind({.to = before}, [](const auto&) {
     return Result<>();
   }));
-  ASSERT_GT(plane->store().head(), emptied.next());
+  // None of that controller's objects changed, so only the end of a pause can have made it sweep.
+  EXPECT_TRUE(
+      eventually([&] { return stats_of(plane->runtime()).sweeps == 2; }, std::chrono::seconds(30)));
   ASSERT_TRUE(eventually([&] {
     const ControllerStats stats = stats_of(plane->runtime(), "garbage-collector");
     return stats.queued + stats.running == 0;
   }));
-  EXPECT_EQ(count(), dependents);
+  EXPECT_TRUE(must(maps.get("dependent")));
 }
 
 }  // namespace

@@ -179,7 +179,8 @@ TEST_F(PassTest, the_finalizer_comes_before_the_first_action_and_goes_only_on_re
           .plan =
               [&](const Resource<Widget>& w, WidgetPlan& plan) {
                 if (log.empty())
-                  plan.act("Make", doing([&] { log = widget().metadata.finalizers; }));
+                  plan.act("Make",
+                           doing([&] { log = {Json(widget().metadata.finalizers).dump()}; }));
                 if (w.deleting())
                   is_clean ? plan.release() : plan.again_after(std::chrono::seconds(1));
               },
@@ -192,7 +193,7 @@ TEST_F(PassTest, the_finalizer_comes_before_the_first_action_and_goes_only_on_re
   is_clean = true;
   must(bed->run_to_rest());
   EXPECT_FALSE(must(widgets().get("w")));
-  EXPECT_THAT(log, ElementsAre("example.com/tidy", "forgot w"));
+  EXPECT_THAT(log, ElementsAre(R"(["example.com/tidy"])", "forgot w"));
 }
 
 TEST_F(PassTest, a_conditions_time_moves_only_when_it_flips) {

@@ -188,16 +188,18 @@ TEST_F(ThreadsTest, a_relist_reconciles_everything_and_sweeps) {
 TEST_F(ThreadsTest, a_dependent_that_the_watch_has_yet_to_bring_is_orphaned_too) {
   start({{}}, deletion::all_controllers());
   const auto owner = must(widgets.create(Resource<Widget>("owner")));
-  must(runtime->preview({}));
+  const auto add_dependent = [&](const std::string& name) {
+    Resource<Part> part(name);
+    part.metadata.owners = {{"example.com/v1", "Widget", "owner", owner.metadata.uid}};
+    must(TypedClient<Part>(scratch->client()).create(part));
+  };
+  // A first pass brings all the collector's caches up to date, so it must be over.
+  add_dependent("early");
+  ASSERT_TRUE(eventually([&] { return stats_of(*runtime, "garbage-collector").passes > 0; }));
   lagging.set(type_of<Part>(), Flow::held);
-  Resource<Part> part("late");
-  part.metadata.owners = {{"example.com/v1", "Widget", "owner", owner.metadata.uid}};
-  must(TypedClient<Part>(scratch->client()).create(part));
+  add_dependent("late");
   must(widgets.remove("owner", resource::Propagation::orphan));
-  ASSERT_TRUE(eventually([&] {
-    const ControllerStats stats = stats_of(*runtime, "garbage-collector");
-    return stats.running + stats.passes > 0;
-  }));
+  ASSERT_TRUE(eventually([&] { return stats_of(*runtime, "garbage-collector").steps > 0; }));
   // Long enough for a collector that did not wait to let the owner go.
   EXPECT_FALSE(
       eventually([&] { return !must(widgets.get("owner")); }, std::chrono::milliseconds(200)));
