@@ -90,19 +90,29 @@ TEST_F(Watching, a_compacted_or_lost_cursor_is_told_to_list_again) {
 TEST_F(Watching, progress_follows_every_event_up_to_it_and_none_beyond) {
   WatchStream stream = wire.watch("key: 'k'");
   const int64_t first = server.store().head().value + 1;
+  // A backlog of large events makes each answer take several turns, with commits in between.
+  std::atomic<int64_t> read_through = first;
   const std::jthread writer([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) must(server.store().commit(Txn{}.put("k", "v")));
+    const std::string value(40'000, 'v');
+    while (!stop.stop_requested()) {
+      if (server.store().head().value > read_through + 60) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      } else {
+        must(server.store().commit(Txn{}.put("k", value)));
+      }
+    }
   });
   ASSERT_TRUE(eventually([&] { return server.store().head().value > first + 50; }));
   stream.send(fmt::format("create_request {{ key: 'k' start_revision: {} }}", first));
   std::map<int64_t, int64_t> seen = {{0, first - 1}, {1, first - 1}};
-  for (int answers = 0; answers < 200; ++answers) {
+  for (int answers = 0; answers < 50 || seen[0] < first + 600; ++answers) {
     stream.send(ask_progress);
     pb::WatchResponse reply;
     while ((reply = stream.next()).watch_id() != -1) {
       for (const auto& event : reply.events()) {
         ASSERT_EQ(event.kv().mod_revision(), ++seen[reply.watch_id()]);
       }
+      read_through = std::min(seen[0], seen[1]);
     }
     ASSERT_EQ(reply.header().revision(), seen[0]);
     ASSERT_EQ(reply.header().revision(), seen[1]);
