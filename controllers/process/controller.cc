@@ -81,12 +81,16 @@ class ProcessController final : public controllers::Controller<Process, Measured
     return std::visit([&](const auto& step) { return carry_out(step, context); }, action);
   }
 
-  Result<std::vector<controllers::Tagged<Action>>> survey(Context& /*context*/) override {
+  Result<std::vector<controllers::Tagged<Action>>> survey(Context& context) override {
     std::vector<controllers::Tagged<Action>> tagged;
     KEELSON_LET(keys, machine_->keys());
     for (const Key& key : keys) {
+      // The owner comes first. Records are erased just before their object goes, so those that
+      // were read earlier could be taken for a stray's.
+      KEELSON_LET(owner, context.get_object({controllers::type_of<Process>(), key.ns, key.name}));
       const auto seen = machine_->glance(key);
-      if (seen && seen->run && !seen->run->notes.uid.empty()) tagged.push_back(tag(key, *seen));
+      if (!seen || !seen->run || seen->run->notes.uid.empty()) continue;
+      if (!owner || owner->metadata.uid != seen->run->notes.uid) tagged.push_back(tag(key, *seen));
     }
     return tagged;
   }
@@ -112,7 +116,7 @@ class ProcessController final : public controllers::Controller<Process, Measured
     const Run& run = *seen.run;
     if (run.is_finished()) {
       return {run.notes.uid,
-              fmt::format("the logs of Process {} in {}", key.text(),
+              fmt::format("the output of Process {} in {}", key.text(),
                           machine_->directory(key).native()),
               std::nullopt};
     }

@@ -153,6 +153,7 @@ TEST_F(Served, five_hundred_start_once_each_over_two_kills_of_the_server_and_sto
   test::run_ok(plane.keelson({"delete", "processes", "--all"}));
   EXPECT_EQ(count_alive(started), 0);
   EXPECT_EQ(lines_in(scratch / "pids").size(), count);
+  EXPECT_THAT(plane.child().err(), testing::Not(HasSubstr("has no owner")));
 }
 
 }  // namespace
