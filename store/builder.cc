@@ -1,5 +1,7 @@
 #include "store/builder.h"
 
+#include <algorithm>
+#include <future>
 #include <map>
 
 #include "store/identity.h"
@@ -9,6 +11,65 @@
 namespace keelson {
 namespace store {
 namespace {
+
+// Fills an index on a second thread. Each batch is sorted first, since inserting in no order misses
+// the cache at every level of the tree.
+class IndexLoader {
+ public:
+  explicit IndexLoader(Index& index) : index_(index) {}
+
+  Result<> add(const Record& record) {
+    batch_.items.push_back({batch_.keys.size(),
+                            record.key.size(),
+                            version_of(record),
+                            {record.create_revision, record.version, record.lease}});
+    batch_.keys += record.key;
+    return batch_.items.size() < batch_keys && batch_.keys.size() < batch_bytes ? Result<>()
+                                                                                : send();
+  }
+
+  // Waits for the batch before, and starts on this one.
+  Result<> send() {
+    KEELSON_TRY(wait());
+    loading_ = std::async(std::launch::async, &IndexLoader::load, this, std::exchange(batch_, {}));
+    return {};
+  }
+
+  Result<> wait() { return loading_.valid() ? loading_.get() : Result<>(); }
+
+ private:
+  static constexpr size_t batch_keys = size_t{1} << 16;
+  static constexpr size_t batch_bytes = size_t{16} << 20;
+
+  struct Item {
+    size_t key_offset = 0;
+    size_t key_bytes = 0;
+    Version version;
+    KeyState state;
+  };
+  struct Batch {
+    std::string keys;
+    std::vector<Item> items;
+  };
+
+  Result<> load(Batch batch) {
+    const auto key_of = [&](const Item& item) {
+      return std::string_view(batch.keys.data() + item.key_offset, item.key_bytes);
+    };
+    std::ranges::sort(batch.items, {}, key_of);
+    for (const Item& item : batch.items) {
+      const auto state = [&](const KeyState&) { return item.state; };
+      if (index_.add(key_of(item), item.version, state).version != 0) {
+        return fail(Code::duplicate_key, "a key was added twice");
+      }
+    }
+    return {};
+  }
+
+  Index& index_;
+  Batch batch_;
+  std::future<Result<>> loading_;
+};
 
 class BulkBuilder final : public StoreBuilder {
  public:
@@ -31,7 +92,7 @@ class BulkBuilder final : public StoreBuilder {
                   "an entry was created at revision {}, outside the history",
                   entry.create_revision);
     }
-    if (index_.add(record).version != 0) return fail(Code::duplicate_key, "a key was added twice");
+    KEELSON_TRY(loader_.add(record));
     if (entry.lease) leases_.try_emplace(entry.lease, min_lease_ttl);
     return database_->load(record);
   }
@@ -45,7 +106,9 @@ class BulkBuilder final : public StoreBuilder {
   }
 
   Result<Revision> finish() override {
+    KEELSON_TRY(loader_.send());
     KEELSON_TRY(database_->finish_load());
+    KEELSON_TRY(loader_.wait());
     // History starts with an empty revision, so that no watcher is told of the keys as changes.
     // Keys may have come faster than the clock ticks, and a run must not start just ahead of it.
     const Time now = options_.clock->now();
@@ -73,6 +136,7 @@ class BulkBuilder final : public StoreBuilder {
   Time time_;
   Revision last_;
   Index index_;
+  IndexLoader loader_{index_};
   Writes writes_;
   std::map<LeaseId, std::chrono::seconds> leases_;
 };

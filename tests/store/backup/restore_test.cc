@@ -1,5 +1,6 @@
 #include "store/backup/backup.h"
 #include "store/backup/snapshot.h"
+#include "store/builder.h"
 #include "store/faults/fault_files.h"
 #include "tests/support/past/site.h"
 #include "watch/hub.h"
@@ -252,6 +253,24 @@ TEST(Restore, does_not_choose_a_store_over_newer_data_of_etcd_beside_it) {
   last_write_time(database, last_write_time(database) + 1h);
   EXPECT_THAT(message_of(site.restore({site.options.directory})), HasSubstr("written later"));
   EXPECT_TRUE(site.restore({store_path(site.options.directory)}));
+}
+
+TEST(Restore, indexes_more_keys_than_one_batch_and_refuses_a_key_that_comes_twice) {
+  for (const bool repeats : {false, true}) {
+    Site site;
+    const auto builder = must(build_store({.path = site.scratch / "built"}));
+    Entry entry{.create_revision = {1}, .version = 1};
+    constexpr int keys = 600;  // Of 32 KiB each.
+    for (int index = 0; index < keys + int{repeats}; ++index) {
+      entry.key = fmt::format("{:<32768}", index * 7 % keys);
+      must(builder->add(entry));
+    }
+    EXPECT_EQ(code_of(builder->finish()),
+              repeats ? std::optional(Code::duplicate_key) : std::nullopt);
+    if (!repeats) {
+      EXPECT_EQ(must(verify({site.scratch / "built"})).latest.keys, keys);
+    }
+  }
 }
 
 TEST(Restore, on_a_full_disk_leaves_the_old_store_and_no_litter) {
