@@ -21,7 +21,7 @@ std::vector<resource::Guard> CallContext::guards() const {
   std::vector<resource::Guard> guards;
   guards.reserve(present_.size() + absent_.size());
   for (const ObjectPtr& object : present_) {
-    guards.push_back({object->ref(), object->metadata.version, object->metadata.uid});
+    guards.push_back({object->ref(), object->metadata.version, {}});
   }
   for (const auto& [kind, key] : absent_) {
     guards.push_back(resource::Guard::absent({kind->type, key.ns, key.name}));

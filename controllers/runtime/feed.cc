@@ -78,12 +78,15 @@ void Feed::apply(std::vector<resource::Event> events) {
   for (resource::Event& event : events) {
     through = std::max(through, event.version);
     if (event.type == resource::EventType::bookmark) continue;
+    last_change_ = event.version;
+    const Key key{std::string(resource::namespace_of(event.object)),
+                  std::string(resource::name_of(event.object))};
+    if (!cache_->is_news(key, event.version)) continue;
     auto object = Object::from_json(cache_->kind(), std::move(event.object));
     if (!object) {
       spdlog::error("controllers: skipping a change: {}", object.error().message);
       continue;
     }
-    last_change_ = event.version;
     const bool gone = event.type == resource::EventType::deleted;
     updates.push_back({std::move(*object), gone, event.version});
   }

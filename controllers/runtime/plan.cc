@@ -41,7 +41,7 @@ Step& Step::event(std::string reason) {
 }
 
 Step& Step::guard(const Object& object) {
-  commit.guards.push_back({object.ref(), object.metadata.version, object.metadata.uid});
+  commit.guards.push_back({object.ref(), object.metadata.version, {}});
   return *this;
 }
 

@@ -86,6 +86,13 @@ bool deletes(const std::vector<Step>& steps, const Object& subject) {
   });
 }
 
+// A status whose only news is the generation is left to the pass that checks the steps at once.
+bool can_wait(const resource::Write& write, const Schedule& schedule) {
+  const Json& patch = write.body.at("status");
+  return patch.size() == 1 && patch.contains("observedGeneration") && !schedule.steps.empty() &&
+         !schedule.delay && !schedule.obstacle;
+}
+
 std::optional<Json> final_status(Plan& plan, const Object& subject, const Bookkeeping& books,
                                  const std::optional<Note>& obstacle) {
   std::optional<Json> status = plan.wanted_status();
@@ -129,7 +136,8 @@ Schedule make_schedule(Plan& plan, const Object& subject, const Bookkeeping& boo
 
   if (const auto status = final_status(plan, subject, books, schedule.obstacle)) {
     auto write = trail.write(*status);
-    if (write && !deletes(steps, subject)) write_last(steps, std::move(*write));
+    if (write && !deletes(steps, subject) && !can_wait(*write, schedule))
+      write_last(steps, std::move(*write));
   }
 
   if (books.finalizer.empty()) return schedule;
