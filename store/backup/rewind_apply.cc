@@ -11,8 +11,8 @@
 namespace keelson {
 namespace {
 
-// Each part of a rewind commits this setting with its writes, and the last part removes it. It is
-// what says that the plan file is still wanted.
+// Each part of a rewind commits this setting with its writes, and the last part removes it. A
+// rewind is finished at the next start only if both this and the plan file are there.
 const std::string rewind_mark_name = std::string(local_settings_prefix) + "rewind";
 
 struct RewindMark {
@@ -22,7 +22,12 @@ struct RewindMark {
 
 using RewindPart = std::span<const RewindStep>;
 
-enum PlanTag : uint32_t { plan_value_tag = 1, plan_put_tag, plan_erase_tag };
+enum PlanTag : uint32_t { plan_value_tag = 1, plan_update_tag, plan_erase_tag, plan_create_tag };
+
+PlanTag key_tag_of(RewindStep::Action action) {
+  if (action == RewindStep::Action::erase) return plan_erase_tag;
+  return action == RewindStep::Action::create ? plan_create_tag : plan_update_tag;
+}
 
 Path plan_path(const Store& store) { return store_path(store.options().directory) / "rewind.plan"; }
 
@@ -50,7 +55,7 @@ Result<> save_plan(const Store& store, const std::vector<RewindPart>& parts) {
     for (const RewindStep& step : part) {
       const bool erases = step.action == RewindStep::Action::erase;
       if (!erases) messages::add_bytes(message, plan_value_tag, step.value);
-      messages::add_bytes(message, erases ? plan_erase_tag : plan_put_tag, step.key);
+      messages::add_bytes(message, key_tag_of(step.action), step.key);
     }
     append_frame(frame, message);
     KEELSON_TRY(file->append(frame));
@@ -75,7 +80,10 @@ Result<std::vector<std::vector<RewindStep>>> load_plan(const Store& store) {
     std::string_view value;
     const bool whole = messages::for_each_field(*message, [&](const messages::Field& field) {
       if (field.tag == plan_value_tag) value = field.bytes;
-      if (field.tag == plan_put_tag) {
+      if (field.tag == plan_create_tag) {
+        part.push_back({RewindStep::Action::create, std::string(field.bytes), std::string(value)});
+      }
+      if (field.tag == plan_update_tag) {
         part.push_back({RewindStep::Action::update, std::string(field.bytes), std::string(value)});
       }
       if (field.tag == plan_erase_tag) {
@@ -105,11 +113,24 @@ Result<Revision> commit_part(Store& store, Txn txn, RewindMark mark, size_t part
   return outcome.revision;
 }
 
+// The file goes first, because that works even while the store can commit nothing.
 Result<> forget_rewind(Store& store) {
+  const Files& files = store.options().files;
+  if (files.exists(plan_path(store))) {
+    KEELSON_TRY(files.remove_all(plan_path(store)));
+    KEELSON_TRY(files.sync_directory(plan_path(store).parent_path()));
+  }
   if (!store.settings(rewind_mark_name).empty()) {
     KEELSON_TRY(store.change_settings({{rewind_mark_name, std::nullopt}}));
   }
-  return store.options().files.remove_all(plan_path(store));
+  return {};
+}
+
+// The server goes on after it reports a failure, so a later start must not take the rewind up
+// again. Returns what to add to the report.
+std::string abandon_rewind(Store& store) {
+  if (forget_rewind(store) || !store.options().files.exists(plan_path(store))) return "";
+  return fmt::format(" (remove {}, or the next start goes on with it)", plan_path(store).string());
 }
 
 Result<> commit_rest(Store& store, const std::string& saved_mark) {
@@ -123,10 +144,12 @@ Result<> commit_rest(Store& store, const std::string& saved_mark) {
   while (mark.parts_done < parts.size()) {
     Txn txn;
     for (const RewindStep& step : parts[mark.parts_done++]) {
-      // The server may have run for a long time since, and newer writes are not this rewind's to
-      // undo.
+      // The server may have run for a long time since, and newer writes and deletions are not
+      // this rewind's to undo.
       KEELSON_LET(now, store.get(step.key));
-      if (!now || now->mod_revision <= mark.head) txn.success.push_back(write_of(step));
+      const bool untouched =
+          now ? now->mod_revision <= mark.head : step.action == RewindStep::Action::create;
+      if (untouched) txn.success.push_back(write_of(step));
     }
     KEELSON_TRY(commit_part(store, std::move(txn), mark, parts.size()));
   }
@@ -150,14 +173,12 @@ Result<Rewound> apply_rewind(Store& store, const RewindPlan& plan, const Progres
     const RewindMark mark{index + 1, store.head()};
     const auto committed = commit_part(store, writes_of(parts[index]), mark, parts.size());
     if (!committed) {
-      // After these two, the part may yet turn out to be on disk, and the plan still wanted.
-      const Code code = committed.error().code;
-      if (code != Code::io && code != Code::disk_full) std::ignore = forget_rewind(store);
-      return fail(code,
-                  "the rewind stopped after {} of {} keys: {}. Rewind to {} again to finish it, or "
-                  "to {} to undo it",
-                  steps_done, plan.steps.size(), committed.error().message, plan.target,
-                  rewound.before);
+      return fail(
+          committed.error().code,
+          "the rewind stopped after {} of {} keys: {}{}. Rewind to {} again to finish it, or "
+          "to {} to undo it",
+          steps_done, plan.steps.size(), committed.error().message, abandon_rewind(store),
+          plan.target, rewound.before);
     }
     if (index == 0) rewound.before = std::max(mark.head, committed->previous());
     rewound.after = *committed;
@@ -170,14 +191,15 @@ Result<Rewound> apply_rewind(Store& store, const RewindPlan& plan, const Progres
 
 Result<bool> finish_rewind(Store& store) {
   const Settings marks = store.settings(rewind_mark_name);
-  if (!marks.empty()) {
+  const bool interrupted = !marks.empty() && store.options().files.exists(plan_path(store));
+  if (interrupted) {
     if (const auto finished = commit_rest(store, marks.begin()->second); !finished) {
-      return fail(finished.error().code, "cannot finish the interrupted rewind in {}: {}",
-                  plan_path(store).string(), finished.error().message);
+      return fail(finished.error().code, "cannot finish the interrupted rewind in {}: {}{}",
+                  plan_path(store).string(), finished.error().message, abandon_rewind(store));
     }
   }
   KEELSON_TRY(forget_rewind(store));
-  return !marks.empty();
+  return interrupted;
 }
 
 }  // namespace keelson

@@ -144,6 +144,44 @@ TEST_F(LongRewind, when_finished_later_spares_newer_writes) {
   EXPECT_TRUE(values_of(*site.store) == (Values{{"a", "newer"}, {"b", old_value}, {"c", "newer"}}));
 }
 
+TEST_F(LongRewind, when_finished_later_spares_newer_deletions) {
+  site.erase("b");
+  must(finish_rewind(site.open()));
+  EXPECT_TRUE(values_of(*site.store) == (Values{{"a", old_value}, {"c", old_value}}));
+}
+
+TEST_F(LongRewind, when_finished_later_still_creates_keys) {
+  site.put("a", "new");
+  site.erase("c");
+  rewind_one_part(*site.store, target);
+  must(finish_rewind(site.open()));
+  EXPECT_TRUE(values_of(*site.store) ==
+              (Values{{"a", old_value}, {"b", old_value}, {"c", old_value}}));
+}
+
+TEST_F(LongRewind, that_reported_a_full_disk_is_not_taken_up_at_a_later_start) {
+  site.close();
+  const auto faults = make_fault_files(site.scratch.path(), 1);
+  site.options.files = faults->files();
+  site.open();
+  const auto fill_disk = [&](std::string_view, uint64_t, uint64_t) { faults->set_free_bytes(0); };
+  RewindPlan plan = must(plan_rewind(*site.store, target, {}));
+  EXPECT_EQ(code_of(apply_rewind(*site.store, plan, fill_disk)), Code::disk_full);
+  faults->set_free_bytes(uint64_t{1} << 40);
+  plan.present.reset();
+  EXPECT_FALSE(must(finish_rewind(site.open())));
+  EXPECT_TRUE(must(site.store->get("c"))->value == "new");
+  EXPECT_EQ(site.store->settings(), Settings());
+}
+
+TEST_F(LongRewind, that_one_start_could_not_finish_is_not_taken_up_by_the_next) {
+  site.options.quota_bytes = rewind_part_bytes;
+  EXPECT_FALSE(finish_rewind(site.open()).has_value());
+  site.options.quota_bytes = 0;
+  EXPECT_FALSE(must(finish_rewind(site.open())));
+  EXPECT_TRUE(must(site.store->get("c"))->value == "new");
+}
+
 TEST_F(LongRewind, is_not_finished_from_a_damaged_plan) {
   site.close();
   must(flip_bit(store_path(site.options.directory) / "rewind.plan", rewind_part_bytes));
