@@ -222,6 +222,16 @@ bool holds_store(const Files& files, const Path& path) {
   return names ? !names->empty() : names.error().code != Code::not_found;
 }
 
+// A second, empty store inside the real one would look like the loss of all data.
+Result<> refuse_stores_own_directory(const Files& files, const Path& directory) {
+  if (!files.exists(directory / "FORMAT")) return {};
+  std::error_code ignored;
+  return fail(
+      Code::invalid_argument,
+      "{} is a store's own folder, as it holds FORMAT; the data directory is its parent, {}",
+      directory.string(), weakly_canonical(directory, ignored).parent_path().string());
+}
+
 }  // namespace
 }  // namespace store
 
@@ -239,6 +249,7 @@ Result<std::unique_ptr<Store>> open_store(StoreOptions options) {
   options.directory = std::filesystem::absolute(options.directory);
   const Files files = options.files;
   const Path path = store_path(options.directory);
+  KEELSON_TRY(store::refuse_stores_own_directory(files, options.directory));
   if (!options.create_if_missing && !store::holds_store(files, path)) {
     return fail(Code::not_found, "there is no store in {}", options.directory.string());
   }

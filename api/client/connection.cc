@@ -122,10 +122,14 @@ Status Connection::explain(const Error& error) const {
 Status failure_of(const net::Response& response) {
   const Json body = Json::parse(response.body, nullptr, /*allow_exceptions=*/false);
   if (resource::text_of(resource::member(body, "kind")) == "Status") return Status::from_json(body);
-  return Status::from_json({{"kind", "Status"},
-                            {"code", response.status},
-                            {"message", fmt::format("the server answered {}: {}", response.status,
-                                                    response.body.substr(0, max_quoted_bytes))}});
+  std::string message = fmt::format("the server answered {}: {}", response.status,
+                                    response.body.substr(0, max_quoted_bytes));
+  if (response.body.starts_with("404 page not found")) {
+    message =
+        "the server answered 404, page not found. If it is `keelson etcd`, it has keys and no "
+        "objects: use etcdctl. This command needs `keelson serve`";
+  }
+  return Status::from_json({{"kind", "Status"}, {"code", response.status}, {"message", message}});
 }
 
 }  // namespace keelson::client

@@ -50,4 +50,14 @@ Result<Moment> parse_moment(std::string text, Time now) {
               text);
 }
 
+Result<Moment> parse_past_moment(const std::string& text, Time now) {
+  constexpr std::chrono::seconds clock_slack{5};
+  KEELSON_LET(moment, parse_moment(text, now));
+  const Time* time = std::get_if<Time>(&moment);
+  if (time == nullptr || *time <= now + clock_slack) return moment;
+  return fail(Code::invalid_argument,
+              "{} is in the future: it is now {}. Check the date and the zone, or give a revision",
+              format_time(*time), format_time(now));
+}
+
 }  // namespace keelson::recovery

@@ -1,6 +1,7 @@
 // tools/cli/commands.h: how each group of commands joins the `keelson` binary.
 #pragma once
 #include <functional>
+#include <string>
 
 #include "store/result.h"
 
@@ -16,6 +17,12 @@ using Action = std::function<Result<int>()>;
 
 // Makes `action` run when `command` is chosen.
 void on_run(CLI::App& command, Action action);
+
+// A check for a flag. An empty value, as from a shell variable that is not set, must not mean
+// "everything", "latest" or "whichever server the environment names".
+inline std::string not_empty(const std::string& value) {
+  return value.empty() ? "must not be empty" : "";
+}
 
 void add_serve_commands(CLI::App& app);
 void add_client_commands(CLI::App& app);

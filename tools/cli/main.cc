@@ -4,7 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <span>
+#include <vector>
 
 #include "store/store.h"
 #include "tools/cli/commands.h"
@@ -28,15 +28,25 @@ void raise_open_file_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+std::string version_text() {
+  return fmt::format("keelson {}\non-disk format {}", KEELSON_VERSION, format_version);
+}
+
 void add_version_command(CLI::App& app) {
+  app.set_version_flag("--version", version_text(), "Print the version");
   on_run(*app.add_subcommand("version", "Print the version and the on-disk format"), [] {
-    fmt::print("keelson {}\non-disk format {}\n", KEELSON_VERSION, format_version);
+    fmt::print("{}\n", version_text());
     return 0;
   });
 }
 
-int run(std::span<char*> words) {
+int run(std::vector<const char*> words) {
   const bool named_etcd = Path(words[0]).filename() == "etcd";
+  // `keelson help COMMAND` is `keelson COMMAND --help`.
+  if (!named_etcd && words.size() > 1 && std::string_view(words[1]) == "help") {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
   if (named_etcd || (words.size() > 1 && std::string_view(words[1]) == "etcd")) {
     return report(run_etcd({words.begin() + (named_etcd ? 1 : 2), words.end()}));
   }
@@ -74,5 +84,5 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like any full disk.
   keelson::cli::raise_open_file_limit();
   spdlog::set_default_logger(spdlog::stderr_color_mt("keelson"));
-  return keelson::cli::run({argv, static_cast<size_t>(argc)});
+  return keelson::cli::run(std::vector<const char*>(argv, argv + argc));
 }

@@ -5,6 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 
+#include "tools/cli/commands.h"
+
 namespace keelson::cli {
 namespace {
 
@@ -29,15 +31,18 @@ void add_target_flags(CLI::App& command, client::Target& target) {
       command
           .add_option("--data-dir", target.data_dir,
                       "The directory of a server on this machine (or $KEELSON_DATA_DIR)")
+          ->check(not_empty)
           ->type_name("DIR");
   command
       .add_option("--kubeconfig", target.kubeconfig,
                   "The kubeconfig of any server (or $KUBECONFIG)")
+      ->check(not_empty)
       ->type_name("FILE")
       ->excludes(data_dir);
   command
       .add_option("--context", target.context,
                   "A context of the kubeconfig, if not its current one")
+      ->check(not_empty)
       ->type_name("NAME");
 }
 

@@ -34,9 +34,22 @@ Result<> refuse_etcds_directory(const Path& directory) {
               directory.string());
 }
 
+// The tokens and certificates that guard a control plane's store mean nothing to this server.
+Result<> refuse_control_planes_directory(const Path& directory) {
+  if (!Files().is_directory(directory / "credentials")) return {};
+  return fail(
+      Code::failed_precondition,
+      "{0} belongs to `keelson serve`, as it holds credentials/. `keelson etcd` would serve "
+      "its Secrets without asking for those credentials; nothing was changed. Run\n"
+      "  keelson serve --data-dir {0}\n"
+      "which also speaks etcd's protocol, or restore a backup into a new directory",
+      directory.string());
+}
+
 }  // namespace
 
 Result<std::unique_ptr<EtcdDaemon>> EtcdDaemon::start(EtcdConfig config) {
+  KEELSON_TRY(refuse_control_planes_directory(config.store.directory));
   KEELSON_TRY(refuse_etcds_directory(config.store.directory));
   auto daemon = std::make_unique<EtcdDaemon>(config.limits);
   KEELSON_LET(store, open_store(config.store));

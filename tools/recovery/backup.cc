@@ -7,6 +7,8 @@
 
 #include "api/recovery/client.h"
 #include "store/archive/source.h"
+#include "store/backup/bolt_format.h"
+#include "store/backup/sha256.h"
 #include "tools/recovery/actions.h"
 #include "tools/recovery/display.h"
 
@@ -24,6 +26,43 @@ Result<recovery::SnapshotSummary> take_snapshot(const Path& data_dir, SnapshotSi
   KEELSON_LET(image, open_source({data_dir}));
   KEELSON_TRY(write_snapshot(*image, sink));
   return recovery::SnapshotSummary{image->info().revision, image->info().keys};
+}
+
+// Whether `path` is `place` or lies below it, by whatever links either is reached.
+bool is_within(const Path& path, const Path& place) {
+  std::error_code ignored;
+  Path each = weakly_canonical(absolute(path, ignored), ignored);
+  for (; each.has_relative_path(); each = each.parent_path()) {
+    if (equivalent(each, place, ignored)) return true;
+  }
+  return false;
+}
+
+// Whole pages and then a hash. The hash tells it from the database of a live etcd.
+Result<bool> looks_like_snapshot(const FileReader& file) {
+  constexpr uint64_t sector_bytes = 512;
+  KEELSON_LET(magic, file.read(sizeof(bolt::PageHeader), sizeof(bolt::magic)));
+  return magic == bolt::bytes_of(bolt::magic) && file.size() % sector_bytes == Sha256::bytes;
+}
+
+// A backup may replace an earlier backup, and nothing else of value.
+Result<> check_destination(const Path& path, const Path& data_dir) {
+  const Path store = store_path(data_dir);
+  if (is_within(path, store) || is_within((Path(".") / path).parent_path(), store) ||
+      is_within(path, data_dir / "lock")) {
+    return fail(Code::invalid_argument,
+                "{} is among the store's own files; name a file outside {} for the backup",
+                path.string(), data_dir.string());
+  }
+  std::error_code ignored;
+  if (!is_regular_file(path, ignored)) return {};
+  KEELSON_LET(file, Files().open(path));
+  KEELSON_LET(is_snapshot, looks_like_snapshot(*file));
+  if (is_snapshot || file->size() == 0) return {};
+  return fail(Code::failed_precondition,
+              "{} exists and is not a snapshot, so it was left alone; name another file, or "
+              "remove it first",
+              path.string());
 }
 
 Result<> back_up_to_standard_output(const RecoveryFlags& flags) {
@@ -54,6 +93,7 @@ Result<bool> is_served(const Path& data_dir) {
 
 Result<> run_backup(const RecoveryFlags& flags) {
   if (flags.path == "-") return back_up_to_standard_output(flags);
+  KEELSON_TRY(check_destination(flags.path, flags.data_dir));
   ProgressDisplay progress;
   recovery::SnapshotSummary summary;
   const auto source = [&](SnapshotSink sink) {

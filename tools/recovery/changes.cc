@@ -19,6 +19,9 @@ using recovery::Line;
 using recovery::LineSink;
 
 constexpr auto hidden_value = "(hidden; see --show-secrets)";
+constexpr auto key_hint =
+    "Give the whole key, or use --prefix. An object's key is like "
+    "/keelson/resources/core/configmaps/NAMESPACE/NAME.";
 constexpr size_t context_bytes = 20;
 
 Result<std::optional<Moment>> optional_moment(const std::optional<std::string>& text) {
@@ -69,11 +72,12 @@ Result<> ask_history(const RecoveryFlags& flags, const recovery::HistoryRequest&
   return recovery::answer_history(request, read, sink);
 }
 
-void print_history_line(const Line& line, size_t& rows) {
+void print_history_line(const Line& line, bool of_one_key, size_t& rows) {
   constexpr auto columns = "{:<14}  {:<27}  {:<6}  {}{}{}\n";
   if (line.value("type", "") == "summary") {
     std::fflush(stdout);
     if (rows == 0) fmt::print(stderr, "The history that is kept has no such changes.\n");
+    if (rows == 0 && of_one_key) fmt::print(stderr, "{}\n", key_hint);
     if (const int64_t omitted = number_of(line, "omitted"); omitted > 0) {
       fmt::print(stderr, "Left out {}; --limit 0 shows all.\n", counted(omitted, "earlier change"));
     }
@@ -138,11 +142,11 @@ Result<> run_history(const RecoveryFlags& flags) {
   size_t rows = 0;
   return show_answer(
       flags, [&](const LineSink& sink) { return ask_history(flags, request, sink); },
-      [&](const Line& line) { print_history_line(line, rows); });
+      [&](const Line& line) { print_history_line(line, flags.key.has_value(), rows); });
 }
 
 Result<> run_rewind(const RecoveryFlags& flags) {
-  KEELSON_LET(to, recovery::parse_moment(flags.to.value_or("")));
+  KEELSON_LET(to, recovery::parse_past_moment(flags.to.value_or("")));
   KEELSON_LET(served, is_served(flags.data_dir));
   if (!served) {
     return fail(Code::failed_precondition,

@@ -22,6 +22,7 @@ RecoveryCommand add_command(CLI::App& parent, const std::string& name, const std
   CLI::App& app = *parent.add_subcommand(name, purpose)->footer(footer);
   CLI::Option& data_dir = *app.add_option("--data-dir", flags->data_dir, "The data directory")
                                ->envname("KEELSON_DATA_DIR")
+                               ->check(not_empty)
                                ->type_name("DIR");
   app.add_option("-o,--output", flags->output, "How to report")
       ->check(CLI::IsMember({"text", "json"}));
@@ -29,17 +30,12 @@ RecoveryCommand add_command(CLI::App& parent, const std::string& name, const std
   return {app, *flags, data_dir};
 }
 
-// An empty value, as from a shell variable that is not set, must not mean "everything" or "latest".
-CLI::Validator not_empty() {
-  return {[](const std::string& value) { return value.empty() ? "must not be empty" : ""; }, ""};
-}
-
 CLI::Option* add_text(CLI::App& app, const std::string& name, std::optional<std::string>& text,
                       const std::string& help) {
   return app
       .add_option_function<std::string>(
           name, [&text](const std::string& given) { text = given; }, help)
-      ->check(not_empty());
+      ->check(not_empty);
 }
 
 void add_listing_flags(CLI::App& app, RecoveryFlags& flags, const std::string& limit_help) {
@@ -58,7 +54,7 @@ void add_backup(CLI::App& parent) {
   auto [app, flags, data_dir] = add_command(
       parent, "backup", "Save a running or stopped store as an etcd snapshot",
       "Example:\n  keelson backup /mnt/backups/monday.db --data-dir /var/lib/keelson", run_backup);
-  data_dir.required()->check(not_empty());
+  data_dir.required();
   app.add_option("file", flags.path, "The file to write, or - for standard output")->required();
 }
 
@@ -71,7 +67,7 @@ void add_restore(CLI::App& parent) {
           "  keelson restore /mnt/archive --time \"10m ago\" --data-dir /var/lib/keelson\n") +
           times_help,
       run_restore);
-  data_dir.required()->check(not_empty());
+  data_dir.required();
   app.add_option("source", flags.path,
                  "A snapshot, an archive, or the directory of a stopped Keelson or etcd")
       ->required();
@@ -93,11 +89,11 @@ void add_rewind(CLI::App& parent) {
           "Example:\n  keelson rewind --to \"10m ago\" --dry-run --data-dir /var/lib/keelson\n") +
           times_help,
       run_rewind);
-  data_dir.required()->check(not_empty());
+  data_dir.required();
   add_text(app, "--to", flags.to, "The revision or time to go back to")->required();
-  app.add_option("--prefix", flags.prefix, "Only keys that start with this")->check(not_empty());
+  app.add_option("--prefix", flags.prefix, "Only keys that start with this")->check(not_empty);
   app.add_option("--keep", flags.keep, "Leave keys with this prefix alone; may be repeated")
-      ->check(not_empty());
+      ->check(not_empty);
   app.add_flag("--dry-run", flags.dry_run, "Show the difference, and change nothing");
   add_listing_flags(app, flags, "List at most this many keys; 0 is all");
 }
@@ -113,7 +109,9 @@ void add_history(CLI::App& parent) {
   app.add_option("--prefix", flags.prefix, "Only keys that start with this")->excludes(key);
   add_text(app, "--from", flags.from, "The first revision or time");
   add_text(app, "--to", flags.to, "The last revision or time");
-  app.add_option("--archive", flags.archive, "Read this archive instead")->type_name("DIR");
+  app.add_option("--archive", flags.archive, "Read this archive instead")
+      ->check(not_empty)
+      ->type_name("DIR");
   add_listing_flags(app, flags, "List only the latest so many; 0 is all");
 }
 
@@ -122,7 +120,7 @@ void add_verify(CLI::App& parent) {
       add_command(parent, "verify", "Check a stopped store, a snapshot or an archive",
                   "Example:\n  keelson verify /mnt/backups/monday.db", run_verify);
   app.add_option("path", flags.path, "What to check; otherwise the data directory")
-      ->check(not_empty());
+      ->check(not_empty);
   add_hash_flag(app, flags);
 }
 
