@@ -123,7 +123,7 @@ class BulkBuilder final : public StoreBuilder {
     database_.reset();
 
     const Files& files = options_.files;
-    KEELSON_TRY(save_index(files, options_.path, index_, head, [] { return Result<>(); }));
+    KEELSON_TRY(save_index(files, options_.path, {.index = &index_, .head = head}));
     KEELSON_TRY(create_head_mark(files, options_.path, mark));
     const uint64_t store_id = options_.store_id != 0 ? options_.store_id : draw_id();
     KEELSON_TRY(write_identity(files, options_.path, store_id));

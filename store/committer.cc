@@ -11,6 +11,7 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr seconds least_clock_leap{1};
+constexpr size_t max_staged_bytes = size_t{8} << 20;
 constexpr size_t expiries_per_batch = 1024;
 constexpr seconds longest_lease_clock_pause{30};
 constexpr milliseconds shortest_reopen_pause{100};
@@ -62,15 +63,20 @@ Result<> Committer::start(Time opened_at) {
 }
 
 void Committer::commit(Jobs& jobs) {
-  const bool was_working = !failure_;
-  const Result<> written = write([&](Batch& batch) {
-    for (const auto& job : jobs) {
-      stay_behind_clock(batch);
-      job->stage(batch);
-    }
-  });
-  for (const auto& job : jobs) job->finish(written ? nullptr : &written.error());
-  if (was_working && failure_) reopen();
+  for (std::span rest(jobs); !rest.empty();) {
+    const bool was_working = !failure_;
+    size_t taken = was_working ? 0 : rest.size();
+    const Result<> written = write([&](Batch& batch) {
+      // A small request can write much, as a put that keeps a large value does.
+      while (taken < rest.size() && writes_.bytes() < max_staged_bytes) {
+        stay_behind_clock(batch);
+        rest[taken++]->stage(batch);
+      }
+    });
+    for (const auto& job : rest.first(taken)) job->finish(written ? nullptr : &written.error());
+    rest = rest.subspan(taken);
+    if (was_working && failure_) reopen();
+  }
 }
 
 Result<> Committer::write(absl::FunctionRef<void(Batch&)> stage) {

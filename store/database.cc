@@ -123,6 +123,8 @@ void Writes::clear() {
 
 bool Writes::empty() const { return batch_->Count() == 0; }
 
+size_t Writes::bytes() const { return batch_->GetDataSize(); }
+
 struct Database::Parts {
   DatabaseOptions options;
   std::shared_ptr<WriteGate> gate = std::make_shared<WriteGate>();

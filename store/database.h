@@ -26,6 +26,7 @@ class Writes {
   void erase(std::string_view key);
   void clear();
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] size_t bytes() const;
 
  private:
   friend class Database;

@@ -129,16 +129,9 @@ Result<> Janitor::save() {
   const auto start = std::chrono::steady_clock::now();
   const uint64_t changes = state_.index.totals().changes;
   const Reader reader = state_.reader();
-  const auto confirm = [&] {
-    return queue_.run<void>(0, [&](Batch& batch) -> Result<> {
-      if (batch.reader().epoch->database == reader.epoch->database) return {};
-      return fail(Code::io, "the store reopened while its index was being saved");
-    });
-  };
   // Whichever file a failure leaves, it is no older than this.
   if (!saved_index_) saved_index_ = reader.head;
-  const Result<> saved = save_index(options_.files, store_path(options_.directory), state_.index,
-                                    reader.head, confirm);
+  const Result<> saved = save_index(options_.files, store_path(options_.directory), reader);
   // At most a twentieth of the time goes to saving.
   next_save_ = start + (std::chrono::steady_clock::now() - start) * 20;
   KEELSON_TRY(saved);

@@ -76,16 +76,32 @@ Result<Changes> Reader::changes(Revision from, const KeyRange& keys, size_t max_
 }
 
 Result<Revision> Reader::revision_at(Time time) const {
-  // The clock may have been set back between runs, so the latest run that fits is the one meant.
   const Timeline& timeline = epoch->timeline;
   const std::vector<Run> runs = timeline.runs(head);
-  for (size_t i = runs.size(); i-- > 0;) {
-    if (timeline.starts()[i].time > time) continue;
+  Time latest_start = Time::min();
+  Revision found;
+  bool found_goes_on = false;  // Its run has a later commit.
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Time start = timeline.starts()[i].time;
+    const bool clock_was_behind = start < latest_start;
+    if (start <= timeline.starts().back().time) latest_start = std::max(latest_start, start);
+    if (start > time) continue;
+
     Run run = runs[i];
     if (run.first < timeline.floor()) run.first = timeline.floor().previous();
     KEELSON_LET(revision, last_by(*this, run, time));
-    if (revision >= timeline.floor()) return revision;
+    // A machine that booted in 1970 says nothing about the decades after that run's last commit.
+    if (clock_was_behind && revision == run.last) continue;
+    if (found_goes_on) {
+      return fail(Code::failed_precondition,
+                  "the store's clock read that time twice: give revision {} or {} instead", found,
+                  revision);
+    }
+    if (revision < timeline.floor()) continue;
+    found = revision;
+    found_goes_on = revision < run.last;
   }
+  if (found) return found;
   return fail(Code::compacted, "the store's history does not reach back to that time");
 }
 

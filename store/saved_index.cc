@@ -15,16 +15,14 @@ class IndexWriter {
  public:
   IndexWriter(FileWriter& file, Revision revision) : file_(file), revision_(revision) { start(); }
 
-  void add(std::string_view key, const KeyHistory& history) {
-    const auto versions = history.versions().first(history.count_through(revision_));
-    if (versions.empty()) return;
+  void add(std::string_view key, std::span<const Version> versions, const KeyState& state) {
     const size_t shared = common_prefix_size(key, last_key_);
     put_varint(block_, static_cast<int64_t>(shared));
     put_sized(block_, key.substr(shared));
     last_key_ = key;
-    put_varint(block_, history.state().create_revision.value);
-    put_varint(block_, history.state().version);
-    put_varint(block_, history.state().lease.value);
+    put_varint(block_, state.create_revision.value);
+    put_varint(block_, state.version);
+    put_varint(block_, state.lease.value);
     put_varint(block_, std::ssize(versions));
     Revision before;
     for (const Version& version : versions) {
@@ -60,13 +58,35 @@ class IndexWriter {
   std::string last_key_;
 };
 
-Result<> write_index(FileWriter& file, const Index& index, Revision revision) {
-  IndexWriter writer(file, revision);
+// A key that has changed since the saved revision. The index knows only its latest state, which may
+// yet be undone, so the one to save comes from its record.
+struct ChangedKey {
+  std::string key;
+  std::vector<Version> versions;
+
+  Result<> add_to(IndexWriter& writer, const Reader& reader) const {
+    const Position position = versions.back().position();
+    return reader.read({&position, 1}, [&](size_t, const Record& record) {
+      writer.add(key, versions, {record.create_revision, record.version, record.lease});
+    });
+  }
+};
+
+Result<> write_index(FileWriter& file, const Reader& reader) {
+  IndexWriter writer(file, reader.head);
   for (Index::Resume from = ""; from;) {
-    from = index.visit_all(*from, [&](std::string_view key, const KeyHistory& history) {
-      writer.add(key, history);
+    std::optional<ChangedKey> changed;
+    from = reader.index->visit_all(*from, [&](std::string_view key, const KeyHistory& history) {
+      const auto versions = history.versions().first(history.count_through(reader.head));
+      if (versions.empty()) return true;
+      if (versions.size() < history.versions().size() && !versions.back().erased) {
+        changed = {std::string(key), {versions.begin(), versions.end()}};
+        return false;
+      }
+      writer.add(key, versions, versions.back().erased ? KeyState{} : history.state());
       return !writer.is_full();
     });
+    if (changed) KEELSON_TRY(changed->add_to(writer, reader));
     if (writer.is_full() || (!from && writer.has_keys())) KEELSON_TRY(writer.end_block());
   }
   return writer.end_block();
@@ -92,11 +112,8 @@ void load_keys(Decoder& block, Index& index) {
 
 }  // namespace
 
-Result<> save_index(const Files& files, const Path& path, const Index& index, Revision revision,
-                    absl::FunctionRef<Result<>()> confirm) {
-  return files.replace(path / "INDEX", [&](FileWriter& file) {
-    return write_index(file, index, revision).and_then(confirm);
-  });
+Result<> save_index(const Files& files, const Path& path, const Reader& reader) {
+  return files.replace(path / "INDEX", [&](FileWriter& file) { return write_index(file, reader); });
 }
 
 Result<Revision> load_index(const Files& files, const Path& path, Index& index) {

@@ -3,15 +3,12 @@
 // It is only a shortcut: without it, the index is rebuilt from the records.
 #pragma once
 #include "store/files.h"
-#include "store/index.h"
+#include "store/reader.h"
 
 namespace keelson::store {
 
-// Saves the versions up to `revision`, while writes go on. A key may be saved with the state of a
-// later version, which replaying the log then overwrites; so `confirm` is called before the file
-// takes effect, and must fail unless everything that the index held is durable.
-[[nodiscard]] Result<> save_index(const Files& files, const Path& path, const Index& index,
-                                  Revision revision, absl::FunctionRef<Result<>()> confirm);
+// Saves the index as it was at the reader's head, while writes go on.
+[[nodiscard]] Result<> save_index(const Files& files, const Path& path, const Reader& reader);
 
 // Fills an empty index, and returns the revision saved; zero if there is no file. After an error
 // the index must be thrown away.

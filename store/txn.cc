@@ -143,10 +143,16 @@ Result<> check_txn(const Txn& txn) {
 }
 
 size_t put_bytes(const Txn& txn) {
+  const auto range_bytes = [](const KeyRange& keys) { return keys.key.size() + keys.end.size(); };
   size_t bytes = 0;
+  for (const Compare& compare : txn.compares) {
+    bytes += range_bytes(compare.keys) + compare.value.size();
+  }
   for (const auto* branch : {&txn.success, &txn.failure}) {
     for (const Op& op : *branch) {
       if (const auto* put = std::get_if<Put>(&op)) bytes += put->key.size() + put->value.size();
+      if (const auto* range = std::get_if<Range>(&op)) bytes += range_bytes(range->keys);
+      if (const auto* erase = std::get_if<Erase>(&op)) bytes += range_bytes(erase->keys);
       if (const auto* nested = std::get_if<Txn>(&op)) bytes += put_bytes(*nested);
     }
   }

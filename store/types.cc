@@ -1,5 +1,10 @@
 #include "store/types.h"
 
+#include <fmt/format.h>
+
+// A Revision's formatter calls this, which fmt/core.h only declares.
+template fmt::appender fmt::formatter<int64_t>::format(const int64_t&, fmt::format_context&) const;
+
 namespace keelson {
 
 KeyRange KeyRange::prefix(std::string_view prefix) {

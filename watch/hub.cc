@@ -66,44 +66,66 @@ class Cursor final : public Watcher {
     WatchUpdate update;
     std::vector<std::shared_ptr<Match>> matches;
     if (!take_live(limits, matches, update)) take_history(limits, matches, update);
+    if (interest_.want_previous) add_previous(matches, update);
     if (failure_) return fail(*failure_);
 
     update.compacted = compacted_;
     update.through = std::min(next_.previous(), std::max(created_, live_through_));
-    update.batches.reserve(matches.size());
-    for (auto& match : matches) {
-      if (interest_.want_previous) {
-        if (auto loaded = match->load_previous(shared_.store); !loaded) {
-          return fail(failure_.emplace(std::move(loaded.error())));
-        }
-      }
-      update.batches.push_back(std::move(match));
-    }
+    update.batches.assign(std::make_move_iterator(matches.begin()),
+                          std::make_move_iterator(matches.end()));
     return update;
   }
 
   void read_history() override {
     if (next_ > history_until_ || read_through_ >= next_ || compacted_ || failure_) return;
-    auto changes = shared_.store.changes(next_, interest_, history_step_bytes, history_until_);
-    if (!changes && changes.error().code == Code::compacted) {
+    const Result<> read = read_step();
+    if (read) return;
+    if (read.error().code == Code::compacted) {
       compacted_ = first_valid_cursor();
-      return;
+    } else {
+      failure_ = read.error();
     }
-    if (!changes) {
-      failure_ = std::move(changes.error());
-      return;
-    }
-    const auto owner = std::make_shared<const Changes>(std::move(*changes));
-    read_through_ = owner->through;
-    read_ = std::make_shared<Match>(owner);
-    for (const Event& event : owner->events) {
-      if (interest_.wants(event)) read_->add(event);
-    }
-    if (!interest_.want_previous) return;
-    if (auto loaded = read_->load_previous(shared_.store); !loaded) failure_ = loaded.error();
   }
 
  private:
+  Result<> read_step() {
+    KEELSON_LET(changes,
+                shared_.store.changes(next_, interest_, history_step_bytes, history_until_));
+    const auto owner = std::make_shared<const Changes>(std::move(changes));
+    auto read = std::make_shared<Match>(owner);
+    Revision through = owner->through;
+    size_t previous_bytes = 0;
+    for (const Event& event : owner->events) {
+      if (!interest_.wants(event)) continue;
+      if (previous_bytes >= history_step_bytes && event.entry.mod_revision > read->last()) {
+        through = read->last();
+        break;
+      }
+      read->add(event);
+      if (!interest_.want_previous) continue;
+      KEELSON_LET(previous, shared_.store.previous(event));
+      if (previous) previous_bytes += previous->value.size();
+      read->previous.push_back(std::move(previous));
+    }
+    read_ = std::move(read);
+    read_through_ = through;
+    return {};
+  }
+
+  // From the first match whose previous values are too heavy, the cursor goes back to history.
+  void add_previous(std::vector<std::shared_ptr<Match>>& matches, WatchUpdate& update) {
+    for (auto match = matches.begin(); match != matches.end(); ++match) {
+      const Result<bool> loaded = (*match)->load_previous(shared_.store);
+      if (loaded && *loaded) continue;
+      if (!loaded) failure_ = loaded.error();
+      history_until_ = std::max(history_until_, next_.previous());
+      next_ = (*match)->first();
+      matches.erase(match, matches.end());
+      update.more = true;
+      return;
+    }
+  }
+
   // Returns false, having taken nothing, if history must be read first.
   bool take_live(const PollLimits& limits, std::vector<std::shared_ptr<Match>>& matches,
                  WatchUpdate& update) {

@@ -34,12 +34,14 @@ class Match : public EventBatch {
 
   // The events from revision `from` to `to`, or null if there are none.
   [[nodiscard]] std::shared_ptr<Match> part(Revision from, Revision to) const;
-  // The first call reads them, so that a reader pays for them and the writer does not.
-  [[nodiscard]] Result<> load_previous(const Store& store);
+  // The first call reads them, so that a reader pays for them and the writer does not. False if
+  // they are too many or too large to hold in a buffer; they must then be read as history is.
+  [[nodiscard]] Result<bool> load_previous(const Store& store);
 
  private:
   size_t bytes_ = 0;
-  std::mutex loading_;
+  mutable std::mutex loading_;
+  bool too_heavy_ = false;
 };
 
 }  // namespace keelson::watch

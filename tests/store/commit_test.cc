@@ -51,6 +51,20 @@ TEST_F(Commit, writes_that_arrive_during_a_sync_share_the_next_and_see_each_othe
   EXPECT_EQ(must(store->get("hot"))->version, 100);
 }
 
+TEST_F(Commit, small_requests_that_write_much_do_not_make_one_huge_batch) {
+  open();
+  put("big", std::string(1 << 20, 'x'));
+  auto held = hold_a_write("first");
+  const uint64_t syncs = store->status().syncs;
+  for (int i = 0; i < 20; ++i) {
+    store->commit({.success = {Put{.key = "big", .keep_value = true}}}, [](const auto&) {});
+  }
+  auto last = put_later("last");
+  faults->hold_syncs(false);
+  EXPECT_EQ(must(last.get()).revision.value, must(held.get()).revision.value + 21);
+  EXPECT_EQ(store->status().syncs, syncs + 4);
+}
+
 TEST_F(Commit, a_full_queue_refuses_asynchronous_writes_and_holds_blocking_ones) {
   options.max_queued_writes = 2;
   open();

@@ -68,6 +68,25 @@ class IndexModel : public testing::Test {
   Revision floor{1};
 };
 
+TEST(SavedIndex, leaves_out_the_state_of_a_write_that_may_yet_be_undone) {
+  const ScratchDir scratch;
+  const auto database =
+      must(store::Database::open({Files(), scratch / "db", store::DatabaseOptions::Mode::create}));
+  const Entry durable{"k", "v", {2}, {5}, 3, {7}};
+  store::Index index;
+  store::Writes writes;
+  writes.put(store::record_of(durable, {{5}}, {}));
+  must(database->write(writes));
+  index.add(store::record_of(durable, {{5}}, {}));
+  index.add(store::record_of({.key = "k"}, {{6}}, {}));
+
+  const auto epoch = std::make_shared<store::Epoch>(store::Epoch{database});
+  must(store::save_index(Files(), scratch.path(), {&index, epoch, {5}}));
+  store::Index loaded;
+  must(load_index(Files(), scratch.path(), loaded));
+  EXPECT_TRUE(loaded.find("k", {5})->state == (store::KeyState{{2}, 3, {7}}));
+}
+
 TEST_F(IndexModel, agrees_through_growth_undoing_compaction_saving_and_emptying) {
   for (int round = 0; round < 12; ++round) {
     for (int i = 0; i < 2500; ++i) change(draw_key(), random() % 12 < static_cast<uint64_t>(round));
@@ -76,7 +95,7 @@ TEST_F(IndexModel, agrees_through_growth_undoing_compaction_saving_and_emptying)
   }
 
   const ScratchDir scratch;
-  must(save_index(Files(), scratch.path(), index, head, [] { return Result<>(); }));
+  must(store::save_index(Files(), scratch.path(), {.index = &index, .head = head}));
   store::Index loaded;
   ASSERT_EQ(must(load_index(Files(), scratch.path(), loaded)), head);
   EXPECT_EQ(loaded.totals().bytes, index.totals().bytes);

@@ -141,6 +141,28 @@ TEST_F(Runs, a_time_names_the_revision_that_was_the_head_then) {
   EXPECT_EQ(code_of(store->revision_at(marks[9].first)), Code::compacted);
 }
 
+TEST_F(Runs, a_boot_with_a_wrong_clock_does_not_claim_other_times) {
+  open();
+  const Revision first = put("k");
+  clock->advance(1h);
+  for (const Time wrong : {Time{}, FakeClock::start + 24h * 365 * 70}) {
+    const Time right = clock->now();
+    clock->set(wrong);
+    put("k");
+    clock->set(right + 10min);
+    put("k");
+  }
+  EXPECT_EQ(must(store->revision_at(FakeClock::start + 30min)), first);
+  EXPECT_EQ(must(store->revision_at(clock->now())), store->head());
+  EXPECT_EQ(code_of(store->revision_at(FakeClock::start - 1h)), Code::compacted);
+
+  clock->advance(1h);
+  put("k");
+  clock->set(clock->now() - 30min);
+  put("k");
+  EXPECT_EQ(code_of(store->revision_at(clock->now())), Code::failed_precondition);
+}
+
 TEST_F(Runs, a_built_store_has_new_revisions_no_history_and_leases_that_run_out) {
   const Revision above{store::clock_revision(clock->now()).value + 1'000'000'000};
   auto builder = must(build_store({path(), 42, above, options.files, clock}));

@@ -74,6 +74,29 @@ TEST_F(Watch, stalled_watchers_together_take_bounded_memory) {
   for (int i = 0; i < 50; ++i) EXPECT_EQ(read(*stalled[i]), std::vector{written[i]});
 }
 
+TEST_F(Watch, large_previous_values_come_a_few_at_a_time) {
+  open();
+  for (int i = 0; i < 40; ++i) put(std::to_string(i), 200'000);
+  const WatchSpec spec{KeyRange::all(), store->head().next(), true};
+  const auto live = watch(spec);
+  for (int i = 0; i < 40; ++i) must(store->commit(Txn{}.erase(std::to_string(i))));
+  const auto behind = watch(spec);
+
+  for (Watcher* watcher : {live.get(), behind.get()}) {
+    std::vector<Revision> revisions;
+    for (bool more = true; more;) {
+      const WatchUpdate update = must(watcher->poll());
+      const size_t before = revisions.size();
+      append(revisions, update);
+      ASSERT_LE(revisions.size() - before, 5);
+      for (const auto& batch : update.batches)
+        EXPECT_EQ(batch->previous.back()->value.size(), 200'000);
+      more = update.more;
+    }
+    EXPECT_EQ(revisions.size(), 40);
+  }
+}
+
 TEST_F(Watch, only_a_watcher_that_compaction_overtakes_is_ended) {
   open({.buffer_bytes = 1000});
   const auto overtaken = watch({.keys = {"busy"}});
