@@ -9,16 +9,13 @@ std::vector<Identity> find_survivors(std::int64_t mark, const std::optional<Stat
   if (!last || last->phase == Phase::finished || last->boot_id != boot_id()) return survivors;
   const bool moved_or_copied = last->mark != mark;
   if (moved_or_copied && is_alive(last->shim)) return survivors;
+  if (!is_alive(last->main)) return survivors;
 
-  const auto add = [&](const std::vector<Identity>& processes) {
-    for (const Identity& process : processes) {
-      if (is_alive(process) && std::ranges::find(survivors, process) == survivors.end()) {
-        survivors.push_back(process);
-      }
+  for (const Identity& process : with_descendants({last->main})) {
+    if (is_alive(process) && std::ranges::find(survivors, process) == survivors.end()) {
+      survivors.push_back(process);
     }
-  };
-  if (moved_or_copied) add(marked_processes(last->mark));
-  if (is_alive(last->main)) add(with_descendants({last->main}));
+  }
   return survivors;
 }
 

@@ -96,6 +96,23 @@ TEST_F(Shim, a_copy_of_the_directory_has_no_claim_on_its_processes) {
   EXPECT_TRUE(is_alive(first.main));
 }
 
+TEST_F(Shim, a_copy_of_the_directory_has_no_claim_on_a_later_run) {
+  Launch launch = launch_of("exec sleep 600");
+  const auto copy = must(process::Machine::open({.data_dir = scratch / "copy"}));
+  const State first = start(launch);
+  test::write_file(copy->directory(key) / state_file, encode(first));
+  stop(0);
+  finished();
+  ASSERT_TRUE(eventually([&] { return !is_alive(first.shim); }));
+  launch.run = 2;
+  const State second = start(launch);
+
+  EXPECT_EQ(must(copy->observe(key)).survivors, 0);
+  must(copy->launch(key, {.clear = true}, {}, std::chrono::minutes(1)));
+  EXPECT_TRUE(eventually([&] { return !must(copy->is_supervised(key)); }));
+  EXPECT_TRUE(is_alive(second.main));
+}
+
 // Plain files stand in for the kernel's, since a test has no cgroup of its own.
 TEST_F(Shim, joins_its_cgroup_and_kills_through_it) {
   Launch launch = launch_of("trap '' TERM; echo up; exec sleep 600");
