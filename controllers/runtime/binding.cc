@@ -190,14 +190,15 @@ Result<std::vector<Tagged<std::any>>> Binding::find_strays(Overlay* overlay) {
     std::erase_if(things, [&](const auto& thing) { return owners.contains(thing.owner_uid); });
   };
   // A cache can clear a thing, since its owner's going brings another sweep. Only the store itself,
-  // read after the survey, can condemn one.
+  // read after the survey, can condemn one. All of it is read: an owner that has left the
+  // selection still exists.
   const Informers::Caches caches = services_.informers.caches_of(subject_input());
   for (const Cache* cache : *caches) {
     if (things.empty()) break;
     for (const ObjectPtr& object : cache->list()) owners.insert(object->metadata.uid);
     drop_owned();
     if (things.empty()) break;
-    KEELSON_TRY(list_each(services_.client, cache->kind(), cache->selection(), Detail::metadata,
+    KEELSON_TRY(list_each(services_.client, cache->kind(), {}, Detail::metadata,
                           [&](Object object) { owners.insert(std::move(object.metadata.uid)); }));
     drop_owned();
   }

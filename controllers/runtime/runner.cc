@@ -68,7 +68,6 @@ void Runner::changed(const Input& input, const Cache& cache, std::span<const App
 
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < woken.size(); ++i) queue_.add(woken[i], causes[i]);
-  if (!vanished.empty()) ask_for_sweep(next_prompted_sweep_);
   for (ObjectPtr& last : vanished) {
     const Item item{&cache, last->metadata.key()};
     gone_[item].push_back(std::move(last));
@@ -182,6 +181,8 @@ Runner::Task Runner::take_work() {
   WorkQueue::Taken taken = *queue_.take();
   std::vector<ObjectPtr> gone;
   if (auto entry = gone_.extract(taken.item)) gone = std::move(entry.mapped());
+  // No sooner, since a pass that was in flight when its object went may yet have made something.
+  if (!gone.empty()) ask_for_sweep(next_prompted_sweep_);
   return [this, taken = std::move(taken), gone = std::move(gone)]() mutable {
     for (const ObjectPtr& last : gone) binding_.forget(last->metadata);
     run_pass(*this, std::move(taken));

@@ -141,14 +141,20 @@ class SweepTest : public testing::Test {
     const auto plan = [this](const Resource<Widget>& widget, WidgetPlan& next) {
       const Metadata& own = widget.metadata;
       if (running.contains(own.uid)) return;
-      next.act("Start " + own.name,
-               doing([this, own] { volumes[own.uid] = running[own.uid] = own.name; }));
+      next.act("Start " + own.name, doing([this, own] {
+                 while_starting();
+                 volumes[own.uid] = running[own.uid] = own.name;
+               }));
     };
-    bed = testbed({{.plan = plan, .survey = survey}});
+    const auto setup = [](controllers::Setup& declared) {
+      declared.subject().selection.labels = "site!=elsewhere";
+    };
+    bed = testbed({{.setup = setup, .plan = plan, .survey = survey}});
   }
 
   std::map<std::string, std::string> running;
   std::map<std::string, std::string> volumes;
+  std::function<void()> while_starting = [] {};
   bool is_blind = false;
   std::unique_ptr<Testbed> bed;
 };
@@ -178,6 +184,29 @@ TEST_F(SweepTest, an_object_that_vanishes_is_swept_even_if_the_survey_fails_at_f
   EXPECT_EQ(running.size(), 1U);
   is_blind = false;
   must(bed->run_to_rest());
+  EXPECT_THAT(running, IsEmpty());
+}
+
+TEST_F(SweepTest, an_owner_that_leaves_the_selection_keeps_its_things) {
+  must(bed->objects<Widget>().create(Resource<Widget>("w")));
+  must(bed->run_to_rest());
+  const auto sweeps = stats_of(bed->runtime()).sweeps;
+  must(
+      bed->objects<Widget>().update("w", [](auto& w) { w.metadata.labels["site"] = "elsewhere"; }));
+  must(bed->run_to_rest());
+  EXPECT_GT(stats_of(bed->runtime()).sweeps, sweeps);
+  EXPECT_EQ(running.size(), 1U);
+}
+
+TEST_F(SweepTest, a_thing_that_appears_after_its_owner_has_gone_is_swept) {
+  must(bed->run_to_rest());
+  while_starting = [this] {
+    must(bed->objects<Widget>().remove("w"));
+    must(bed->run_for(std::chrono::seconds(5)));  // As other workers would.
+  };
+  must(bed->objects<Widget>().create(Resource<Widget>("w")));
+  must(bed->run_to_rest());
+  EXPECT_EQ(volumes.size(), 1U);
   EXPECT_THAT(running, IsEmpty());
 }
 
