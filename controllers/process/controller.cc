@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "controllers/process/plan.h"
+#include "controllers/process/port_claims.h"
 #include "controllers/process/ports.h"
 #include "controllers/process/run_watcher.h"
 #include "controllers/runtime/core_kinds.h"
@@ -34,6 +35,7 @@ class ProcessController final : public controllers::Controller<Process, Measured
     setup.finalizer = process_finalizer;
     setup.reads<controllers::ConfigMap>().uncached();
     setup.reads<controllers::Secret>().uncached();
+    index_port_claims(setup);
     setup.workers = 8;  // A start mostly waits for the disk.
     // Nothing says when a missing program has been installed, or a port given up.
     setup.max_backoff = std::chrono::seconds(10);
@@ -66,10 +68,12 @@ class ProcessController final : public controllers::Controller<Process, Measured
       // If a source has gone, the program keeps the files that it has.
       auto files = recipe.and_then(&Recipe::files);
       if (files && !files->are_on_disk()) measured.changed_files = std::move(*files);
-    } else {
-      measured.recipe = std::move(recipe).and_then(
-          [&](Recipe&& found) { return if_startable(std::move(found), measured.seen); });
+      return measured;
     }
+    measured.recipe = std::move(recipe).and_then(if_sound);
+    if (!measured.recipe) return measured;
+    KEELSON_LET(conflict, port_conflict(process, measured.seen, context));
+    if (conflict) measured.recipe = fail(std::move(*conflict));
     return measured;
   }
 
@@ -103,12 +107,38 @@ class ProcessController final : public controllers::Controller<Process, Measured
     return Recipe{key, process.spec, std::move(references), std::move(account), files};
   }
 
-  Possible<Recipe> if_startable(Recipe recipe, const Sighting& seen) const {
+  static Possible<Recipe> if_sound(Recipe recipe) {
     KEELSON_TRY(recipe.check());
-    const bool holds_ports = seen.supervised && seen.run;
-    const std::vector<Port> held = holds_ports ? seen.run->notes.ports : std::vector<Port>();
-    KEELSON_TRY(ports_.check(recipe.key, recipe.spec.ports, held));
     return recipe;
+  }
+
+  // A port that its holder is giving up stops neither a preview nor the end of an old run, or two
+  // Processes could never swap ports. A real start waits until it is free.
+  Result<std::optional<Obstacle>> port_conflict(const ProcessObject& process, const Sighting& seen,
+                                                Context& context) const {
+    const Key key = process.metadata.key();
+    const std::vector<Port> held =
+        seen.supervised && seen.run ? seen.run->notes.ports : std::vector<Port>();
+    std::vector<Port> coming_free = held;
+    for (const Port& port : process.spec.ports) {
+      const auto holder = ports_.other_holder(key, port);
+      if (!holder) continue;
+      KEELSON_LET(leaves, will_give_up(*holder, context));
+      if (leaves && (context.previewing() || seen.supervised)) coming_free.push_back(port);
+    }
+    const Possible<> available = ports_.check(key, process.spec.ports, coming_free);
+    if (!available) return available.error();
+    if (!context.previewing()) return std::nullopt;
+    return find_rival_claim(process, held, context);
+  }
+
+  Result<bool> will_give_up(const PortBook::Holder& holder, Context& context) const {
+    KEELSON_LET(process, context.get<Process>(holder.key.ns, holder.key.name));
+    if (!process || process->deleting()) return true;
+    if (keeps_port(process->spec, holder.port)) return false;
+    // Its old run is left alone if the new one could not start.
+    KEELSON_LET(references, References::read(*process, context));
+    return recipe_for(*process, std::move(references)).and_then(if_sound).has_value();
   }
 
   // Each removal names the run that was seen, so it cannot stop a later one.
@@ -122,7 +152,16 @@ class ProcessController final : public controllers::Controller<Process, Measured
     }
     return {run.notes.uid, fmt::format("pid {} (Process {})", run.state.main.pid, key.text()),
             seen.supervised ? Action(StopRun{key, run.state.run, run.notes.grace})
-                            : Action(ClearRun{key, run.notes})};
+                            : Action(ClearRun{key, run.notes, true})};
+  }
+
+  // A shim that fails closes its lock too. If that woke the key, it would cancel the backoff.
+  Result<> launch_in_pass(const Key& key, shim::Launch launch, const Notes& notes,
+                          const Context& context) {
+    watcher_->mute(key);
+    KEELSON_TRY(machine_->launch(key, std::move(launch), notes, patience_of(context)));
+    watcher_->unmute(key);
+    return {};
   }
 
   Result<> carry_out(const StartRun& step, const Context& context) {
@@ -138,7 +177,7 @@ class ProcessController final : public controllers::Controller<Process, Measured
     launch.run = step.run;
     Notes notes = step.notes;
     notes.ports = std::move(ports);
-    return machine_->launch(recipe.key, std::move(launch), notes, patience_of(context));
+    return launch_in_pass(recipe.key, std::move(launch), notes, context);
   }
 
   Result<> carry_out(const StopRun& step, const Context& /*context*/) {
@@ -152,8 +191,9 @@ class ProcessController final : public controllers::Controller<Process, Measured
 
   Result<> carry_out(const ClearRun& step, const Context& context) {
     const std::chrono::milliseconds grace = step.notes.grace;
-    return machine_->launch(step.key, {.clear = true, .grace_ms = grace.count()}, step.notes,
-                            patience_of(context));
+    const shim::Launch launch{.clear = true, .grace_ms = grace.count()};
+    return step.is_stray ? machine_->launch(step.key, launch, step.notes, patience_of(context))
+                         : launch_in_pass(step.key, launch, step.notes, context);
   }
 
   Result<> carry_out(const EraseRecords& step, const Context& /*context*/) {

@@ -1,6 +1,10 @@
 #include "controllers/process/plan.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
 
 #include "controllers/shim/backoff.h"
 
@@ -10,10 +14,20 @@ namespace {
 // A shim's answer wakes the controller. This is for a shim that was too busy to be asked.
 constexpr std::chrono::seconds ask_again(2);
 
+// Quoted as for a shell, so that the reader sees where each word ends.
+void append_word(std::string* text, const std::string& word) {
+  const auto is_plain = [](unsigned char byte) {
+    return absl::ascii_isalnum(byte) ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(byte)) != std::string_view::npos;
+  };
+  const bool needs_quotes = word.empty() || !std::ranges::all_of(word, is_plain);
+  *text += needs_quotes ? "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'" : word;
+}
+
 // As the spec has it, so with no Secret's value in it.
 std::string command_text(const Process::Spec& spec) {
   constexpr size_t max_bytes = 100;
-  std::string text = absl::StrJoin(spec.command, " ");
+  std::string text = absl::StrJoin(spec.command, " ", append_word);
   size_t end = std::min({text.find('\n'), max_bytes, text.size()});
   if (end == text.size()) return text;
   const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };

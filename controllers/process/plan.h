@@ -35,7 +35,8 @@ struct StopRun {
 };
 struct ClearRun {
   Key key;
-  Notes notes;  // For the record, if there is none.
+  Notes notes;            // For the record, if there is none.
+  bool is_stray = false;  // A sweep asks for it, and no pass.
 };
 struct EraseRecords {
   Key key;

@@ -35,20 +35,31 @@ bool is_bound(const Port& port) {
                          sockaddr_in6{.sin6_family = AF_INET6, .sin6_port = number});
 }
 
+}  // namespace
+
 bool includes_number(const std::vector<Port>& ports, const Port& port) {
   return std::ranges::any_of(ports, [&](const Port& one) {
     return one.port == port.port && one.protocol == port.protocol;
   });
 }
 
-}  // namespace
+const PortBook::Holder* PortBook::find_other_holder(const Key& key, const Port& port) const {
+  const auto found = holders_.find({port.protocol, port.port});
+  if (found == holders_.end() || found->second.key == key) return nullptr;
+  const Holder& holder = found->second;
+  return starting_.contains(holder.key) || is_running_(holder.key) ? &holder : nullptr;
+}
+
+std::optional<PortBook::Holder> PortBook::other_holder(const Key& key, const Port& port) const {
+  const std::lock_guard lock(mutex_);
+  const Holder* holder = find_other_holder(key, port);
+  return holder != nullptr ? std::optional(*holder) : std::nullopt;
+}
 
 Possible<> PortBook::check_one(const Key& key, const Port& port) const {
-  const auto holder = holders_.find({port.protocol, port.port});
-  if (holder != holders_.end() && holder->second != key &&
-      (starting_.contains(holder->second) || is_running_(holder->second))) {
+  if (const Holder* holder = find_other_holder(key, port)) {
     return obstacle("PortInUse", "port {} ({}) belongs to Process {}", port.port, port.name,
-                    holder->second.text());
+                    holder->key.text());
   }
   if (is_bound(port)) return obstacle("PortInUse", "port {} ({}) is in use", port.port, port.name);
   return {};
@@ -67,8 +78,8 @@ Possible<> PortBook::check(const Key& key, const std::vector<Port>& wanted,
 Possible<int> PortBook::pick(const Key& key, Port port, const std::vector<Port>& chosen) const {
   const auto is_free = [&] {
     const auto holder = holders_.find({port.protocol, port.port});
-    return (holder == holders_.end() || holder->second == key) && !includes_number(chosen, port) &&
-           !is_bound(port);
+    return (holder == holders_.end() || holder->second.key == key) &&
+           !includes_number(chosen, port) && !is_bound(port);
   };
   if (port.port != 0 && is_free()) return port.port;
   const int start = absl::Uniform(absl::BitGen(), 0, free_port_count);
@@ -111,10 +122,10 @@ void PortBook::assign(const Key& key, const std::vector<Port>& ports) {
   if (const auto earlier = given_.extract(key)) {
     for (const Port& port : earlier.mapped()) {
       const auto holder = holders_.find({port.protocol, port.port});
-      if (holder != holders_.end() && holder->second == key) holders_.erase(holder);
+      if (holder != holders_.end() && holder->second.key == key) holders_.erase(holder);
     }
   }
-  for (const Port& port : ports) holders_[{port.protocol, port.port}] = key;
+  for (const Port& port : ports) holders_[{port.protocol, port.port}] = {key, port};
   if (!ports.empty()) given_[key] = ports;
 }
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -15,12 +16,22 @@
 
 namespace keelson::process {
 
+[[nodiscard]] bool includes_number(const std::vector<Port>& ports, const Port& port);
+
 // Callable from any thread.
 class PortBook {
  public:
+  struct Holder {
+    Key key;
+    Port port;  // Under the holder's name for it.
+  };
+
   // A Process that is not running keeps others from none of the ports that they ask for by number.
   explicit PortBook(std::function<bool(const Key&)> is_running)
       : is_running_(std::move(is_running)) {}
+
+  // The running Process, other than `key`, that was given this number.
+  [[nodiscard]] std::optional<Holder> other_holder(const Key& key, const Port& port) const;
 
   // Whether `wanted` will be free once the run that has `held` has stopped. Changes nothing.
   [[nodiscard]] Possible<> check(const Key& key, const std::vector<Port>& wanted,
@@ -38,6 +49,7 @@ class PortBook {
  private:
   using Number = std::pair<Protocol, int>;
 
+  [[nodiscard]] const Holder* find_other_holder(const Key& key, const Port& port) const;
   [[nodiscard]] Possible<> check_one(const Key& key, const Port& port) const;
   [[nodiscard]] Possible<int> pick(const Key& key, Port port,
                                    const std::vector<Port>& chosen) const;
@@ -45,7 +57,7 @@ class PortBook {
 
   const std::function<bool(const Key&)> is_running_;
   mutable std::mutex mutex_;
-  std::map<Number, Key> holders_;
+  std::map<Number, Holder> holders_;
   std::map<Key, std::vector<Port>> given_;
   std::set<Key> starting_;
 };

@@ -36,6 +36,7 @@ RunWatcher::~RunWatcher() {
 
 Result<> RunWatcher::watch(const controllers::Key& key, const std::filesystem::path& directory) {
   const std::lock_guard lock(mutex_);
+  muted_.erase(key);
   // Without IN_MASK_ADD, asking again would clear the mask for a moment and could lose an event.
   const int watch = ::inotify_add_watch(events_.get(), directory.c_str(),
                                         IN_MOVED_TO | IN_CLOSE_WRITE | IN_MASK_ADD);
@@ -46,6 +47,18 @@ Result<> RunWatcher::watch(const controllers::Key& key, const std::filesystem::p
                           directory.native() + " (see fs.inotify.max_user_watches)");
   }
   return {};
+}
+
+void RunWatcher::mute(const controllers::Key& key) {
+  const std::lock_guard lock(mutex_);
+  muted_.insert(key);
+}
+
+void RunWatcher::unmute(const controllers::Key& key) {
+  std::unique_lock lock(mutex_);
+  muted_.erase(key);
+  lock.unlock();
+  waker_.wake(key);
 }
 
 void RunWatcher::run() {
@@ -73,6 +86,7 @@ void RunWatcher::handle(int watch, uint32_t mask, std::string_view name) {
   const controllers::Key key = found->second;
   const bool removed = (mask & IN_IGNORED) != 0;
   if (removed) keys_.erase(found);
+  if (muted_.contains(key)) return;
   lock.unlock();
   if (removed || name == shim::state_file || name == shim::lock_file) waker_.wake(key);
 }

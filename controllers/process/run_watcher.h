@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "controllers/runtime/setup.h"
@@ -25,6 +26,11 @@ class RunWatcher {
   // directory, so that no change is missed. One that does not exist is no failure.
   [[nodiscard]] Result<> watch(const controllers::Key& key, const std::filesystem::path& directory);
 
+  // Changes wake `key` no more, until `watch` or `unmute`.
+  void mute(const controllers::Key& key);
+  // Wakes `key`, for whatever was missed.
+  void unmute(const controllers::Key& key);
+
  private:
   void run();
   void handle(int watch, uint32_t mask, std::string_view name);
@@ -34,6 +40,7 @@ class RunWatcher {
   const shim::Fd stop_;
   std::mutex mutex_;
   std::map<int, controllers::Key> keys_;
+  std::set<controllers::Key> muted_;
   std::thread thread_;
 };
 

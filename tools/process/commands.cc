@@ -22,7 +22,9 @@ void add_logs_command(CLI::App& app) {
   command.add_flag("-f,--follow", options->follow,
                    "Go on, over restarts of the Process and the server, until it ends for good");
   command.add_option("--tail", options->tail_lines, "Start this many lines before the end")
-      ->check(CLI::NonNegativeNumber);
+      ->check([](const std::string& lines) {
+        return lines.starts_with('-') ? "must be 0 or more" : "";
+      });
   command.add_option("-c,--sidecar", options->sidecar, "Print this sidecar's output instead");
   command.footer("Example:\n  keelson logs web -f --tail 20 --data-dir /var/lib/keelson");
   on_run(command, [options] { return print_logs(*options); });

@@ -1,3 +1,9 @@
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "controllers/shim/posix.h"
 #include "tests/tools/process/fixture.h"
 
 namespace keelson::process {
@@ -19,6 +25,8 @@ std::string sources_with(const std::string& mode) {
   std::string text = sources;
   return text.replace(text.find("MODE"), 4, mode);
 }
+
+Json on_port(int port) { return {{"ports", {{{"name", "http"}, {"port", port}}}}}; }
 
 TEST_F(Served, the_example_runs) {
   plane.apply(test::read_file(test::source_dir() / "examples/hello.yaml"));
@@ -90,6 +98,62 @@ TEST_F(Served, a_named_port_is_given_to_the_program_and_kept_over_a_restart) {
   EXPECT_EQ(ready_after_restart("web").status.ports, first.status.ports);
 }
 
+TEST_F(Served, two_processes_swap_their_ports) {
+  declare("a", "exec sleep 600", Json::parse(R"({"ports": [{"name": "http"}]})"));
+  declare("b", "exec sleep 600", Json::parse(R"({"ports": [{"name": "http"}]})"));
+  const ProcessObject a = ready("a");
+  const ProcessObject b = ready("b");
+  declare("a", "exec sleep 600", on_port(b.status.ports.at(0).port));
+  EXPECT_THAT(unready_because("a", "PortInUse"), HasSubstr("left running"));
+  declare("b", "exec sleep 600", on_port(a.status.ports.at(0).port));
+  await("a",
+        [&](const auto& now) { return now.is("Ready") && now.status.ports == b.status.ports; });
+  await("b",
+        [&](const auto& now) { return now.is("Ready") && now.status.ports == a.status.ports; });
+}
+
+TEST_F(Served, a_plan_judges_ports_by_the_whole_proposal) {
+  const int port = test::free_port();
+  const auto server = [&](const std::string& name, const Json& ports) {
+    return "---\n" + manifest(name, "exec sleep 600", ports) + "\n";
+  };
+  const auto plan = [&](const std::string& text) {
+    return test::run(plane.keelson({"plan", "-f", "-", "--prune", "--set", "shop"}, text)).out;
+  };
+  const std::string old = server("old", on_port(port));
+  const std::string renamed = server("new", on_port(port));
+  EXPECT_THAT(plan(old + renamed), HasSubstr("is also asked for by Process default/old"));
+
+  test::run_ok(plane.keelson({"apply", "-f", "-", "--set", "shop"}, old));
+  ready("old");
+  EXPECT_THAT(plan(old + renamed), HasSubstr("belongs to Process default/old"));
+  const auto succeeds =
+      testing::AllOf(HasSubstr("Start `"), testing::Not(HasSubstr("cannot succeed")));
+  EXPECT_THAT(plan(renamed), succeeds);
+  EXPECT_THAT(plan(server("old", Json::object()) + renamed), succeeds);
+  EXPECT_THAT(plan(server("old", {{"command", {"no-such-program"}}}) + renamed),
+              HasSubstr("belongs to Process default/old"));
+}
+
+TEST_F(Served, a_shim_that_cannot_write_its_record_is_retried_with_backoff) {
+  const std::filesystem::path directory = state_path("web").parent_path();
+  std::filesystem::create_directories(directory / "state.new");
+  const shim::Fd events(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+  ASSERT_GE(::inotify_add_watch(events.get(), directory.c_str(), IN_CLOSE_WRITE), 0);
+  declare("web", "exec sleep 600");
+  const auto next_attempt = [&] {
+    std::array<char, 4096> buffer{};
+    return eventually([&] { return ::read(events.get(), buffer.data(), buffer.size()) > 0; });
+  };
+  // The wait doubles from 5 ms, so the tenth is longer than two seconds.
+  for (int attempt = 0; attempt < 9; ++attempt) ASSERT_TRUE(next_attempt());
+  const auto ninth = std::chrono::steady_clock::now();
+  ASSERT_TRUE(next_attempt());
+  std::filesystem::remove(directory / "state.new");
+  ready("web");
+  EXPECT_GE(std::chrono::steady_clock::now() - ninth, std::chrono::seconds(2));
+}
+
 TEST_F(Served, a_probe_takes_a_port_by_number_or_by_name) {
   declare("number", "exec sleep 600",
           {{"readinessProbe", {{"tcpSocket", {{"port", plane.port()}}}}}});
@@ -108,7 +172,8 @@ TEST_F(Served, a_plan_says_what_cannot_succeed_and_changes_nothing) {
     return test::run(plane.keelson({"plan", "-f", "-"}, manifest("web", "touch ran", spec)));
   };
   const test::Finished good = plan(Json::object());
-  EXPECT_THAT(good.out, HasSubstr("Start `sh -c touch ran`"));
+  EXPECT_THAT(good.out, HasSubstr("Start `sh -c 'touch ran'`"));
+  EXPECT_THAT(plan({{"command", {"echo", "", "a-b"}}}).out, HasSubstr("Start `echo '' a-b`"));
   const test::Finished missing = plan({{"command", {"no-such-program"}}});
   EXPECT_THAT(missing.out, HasSubstr("\"no-such-program\" was not found"));
   EXPECT_NE(missing.code, good.code);

@@ -51,6 +51,8 @@ TEST_F(Served, logs_takes_a_tail_and_a_sidecar_and_explains_mistakes) {
       [&] { return test::run_ok(plane.keelson({"logs", "web", "-c", "helper"})) == "beside\n"; }));
   EXPECT_THAT(test::run(plane.keelson({"logs", "web", "-c", "../.."})).err,
               HasSubstr("choose one of: main, helper"));
+  EXPECT_THAT(test::run(plane.keelson({"logs", "web", "--tail", "-1"})).err,
+              HasSubstr("--tail: must be 0 or more"));
   EXPECT_THAT(test::run(plane.keelson({"logs", "other", "-f"})).err, HasSubstr("not found"));
 }
 
