@@ -8,6 +8,9 @@
 namespace keelson::etcd {
 namespace {
 
+// A body is parsed on the loop, before the caller is known.
+constexpr size_t max_stream_messages = 10'000;
+
 int http_status(net::GrpcCode code) {
   constexpr std::array<int, CallCounters::codes> statuses = {
       200, 408, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401};
@@ -154,10 +157,7 @@ bool Gateway::serve(const net::ExchangePtr& exchange) const {
 
 void Gateway::run(const Method& method, const net::ExchangePtr& exchange,
                   const std::string& body) const {
-  Result<std::vector<std::string>> messages = read_json_messages(body, *method.request);
-  if (messages && !method.takes_stream && messages->size() > 1) {
-    messages = fail(Code::invalid_argument, "the request must be one JSON object, not several");
-  }
+  Result<std::vector<std::string>> messages = read_json_messages(body, *method.request, method.takes_stream ? max_stream_messages : 1);
   if (!messages) {
     return exchange->respond(gateway_error(exchange->request(), grpc_status(messages.error())));
   }

@@ -151,11 +151,17 @@ void append_value(const Message& message, const Field& field, int index, std::st
 }  // namespace
 
 Result<std::vector<std::string>> read_json_messages(const std::string& text,
-                                                    const Message& prototype) {
+                                                    const Message& prototype, size_t max_messages) {
   std::vector<std::string> messages;
   std::istringstream input(text);
   const std::unique_ptr<Message> message(prototype.New());
   while (!(input >> std::ws).eof()) {
+    if (messages.size() == max_messages) {
+      return max_messages == 1
+                 ? fail(Code::invalid_argument, "the request must be one JSON object, not several")
+                 : fail(Code::invalid_argument, "the request has more than {} JSON objects",
+                        max_messages);
+    }
     Json object;
     try {
       input >> object;

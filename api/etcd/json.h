@@ -11,9 +11,9 @@ namespace keelson::etcd {
 
 // Reads one JSON object after another, and returns each as the bytes of a message like `prototype`.
 // Names may be camelCase, integers and enums numbers or strings, and base64 unpadded or URL-safe.
-// Unknown fields are ignored.
+// Unknown fields are ignored. Text after `max_messages` objects is refused unread.
 [[nodiscard]] Result<std::vector<std::string>> read_json_messages(
-    const std::string& text, const google::protobuf::Message& prototype);
+    const std::string& text, const google::protobuf::Message& prototype, size_t max_messages);
 
 // With names as in the .proto files, 64-bit integers as strings, and defaults left out.
 void append_json(const google::protobuf::Message& message, std::string& out);

@@ -71,8 +71,23 @@ bool reads_a_few_keys(const Txn& txn) {
          std::ranges::all_of(txn.success, gets_one) && std::ranges::all_of(txn.failure, gets_one);
 }
 
+// The most reads of a single key that one run of the transaction can make.
+size_t count_gets(const Txn& txn) {
+  size_t most = 0;
+  for (const std::vector<Op>* branch : {&txn.success, &txn.failure}) {
+    size_t gets = 0;
+    for (const Op& op : *branch) {
+      if (const Txn* nested = std::get_if<Txn>(&op)) gets += count_gets(*nested);
+      if (const Range* range = std::get_if<Range>(&op); range && range->keys.is_single()) ++gets;
+    }
+    most = std::max(most, gets);
+  }
+  return most;
+}
+
 // Shares the limit among the ranges, so that no request can ask for the whole store many times.
-void bound_reads(Txn& txn, size_t max_bytes) {
+// Single keys have a bound of their own, so that they take nothing from a wide range beside them.
+void bound_reads(Txn& txn, size_t max_bytes, size_t max_get_bytes) {
   for (std::vector<Op>* branch : {&txn.success, &txn.failure}) {
     const auto is_wide = [](const Op& op) {
       const Range* range = std::get_if<Range>(&op);
@@ -81,8 +96,10 @@ void bound_reads(Txn& txn, size_t max_bytes) {
     const auto wide = static_cast<size_t>(std::ranges::count_if(*branch, is_wide));
     const size_t share = std::max<size_t>(max_bytes / std::max<size_t>(wide, 1), 1);
     for (Op& op : *branch) {
-      if (Txn* nested = std::get_if<Txn>(&op)) bound_reads(*nested, share);
-      if (Range* range = std::get_if<Range>(&op); range && is_wide(op)) range->max_bytes = share;
+      if (Txn* nested = std::get_if<Txn>(&op)) bound_reads(*nested, share, max_get_bytes);
+      if (Range* range = std::get_if<Range>(&op); range) {
+ range->max_bytes = is_wide(op) ? share : max_get_bytes;
+}
     }
   }
 }
@@ -138,7 +155,7 @@ void serve_txn(Call call, pb::TxnRequest& request) {
   Core& core = call.core();
   Result<Txn> txn = proto::from_wire(std::move(request), core.options.max_txn_ops);
   if (!txn) return call.fail(txn.error());
-  bound_reads(*txn, max_reply_bytes);
+  bound_reads(*txn, max_reply_bytes, max_reply_bytes / std::max<size_t>(count_gets(*txn), 1));
   if (!is_read_only(*txn)) {
     return commit_for(std::move(call), std::move(*txn), answer_with<pb::TxnResponse, Outcome>);
   }

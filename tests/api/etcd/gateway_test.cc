@@ -104,5 +104,12 @@ TEST_F(Gateway, a_web_page_reaches_it_only_if_it_is_listed) {
   EXPECT_EQ(allowed.headers.get("access-control-allow-origin"), "https://ui.example");
 }
 
+TEST_F(Gateway, a_body_is_not_read_past_its_last_allowed_message) {
+  EXPECT_THAT(post("/v3/kv/range", "{}{}unread"), HasSubstr("one JSON object"));
+  std::string many;
+  for (int i = 0; i <= 10'000; ++i) many += "{}";
+  EXPECT_THAT(post("/v3/watch", many + "unread"), HasSubstr("more than 10000"));
+}
+
 }  // namespace
 }  // namespace keelson::test

@@ -165,5 +165,23 @@ TEST(Transactions, bytes_that_are_no_request_harm_only_their_call) {
   EXPECT_EQ(wire.put("a", "1"), 2);
 }
 
+TEST(Transactions, cannot_multiply_a_large_value_past_the_limit_on_reads) {
+  Served server;
+  Wire wire(server.url());
+  wire.put("large", std::string(size_t{1} << 20, 'v'));
+  wire.put("small", "v");
+  const auto gets = [](const std::string& key, int side) {
+    pb::TxnRequest request;
+    for (int i = 0; i < side; ++i) {
+      pb::TxnRequest* inner = request.add_success()->mutable_request_txn();
+      for (int j = 0; j < side; ++j) inner->add_success()->mutable_request_range()->set_key(key);
+    }
+    return request;
+  };
+  EXPECT_THAT(wire.error(rpc::txn, gets("large", 40)), StartsWith("8 the reply would be too"));
+  EXPECT_EQ(wire.error(rpc::txn, gets("large", 1)), "");
+  EXPECT_EQ(wire.error(rpc::txn, gets("small", 64)), "");
+}
+
 }  // namespace
 }  // namespace keelson::test
