@@ -94,18 +94,22 @@ class FileAccess final : public Access {
   net::Handler guard(net::Handler next) override {
     return [this, next = std::move(next)](const net::ExchangePtr& exchange) {
       const net::Request& request = exchange->request();
-      if (is_health_check(request)) return next(exchange);
-      if (request.path() == etcd_login_path) return etcd_login_.handle(exchange);
+      if (const bool health = is_health_check(request); health || request.path() == etcd_login_path) {
+        limit_time(*exchange);
+        return health ? next(exchange) : etcd_login_.handle(exchange);
+      }
       const bool about_tokens = is_token_route(request.path());
       // Whoever revokes their own token still gets the answer.
       const std::optional<Caller> caller = identify(request, about_tokens ? nullptr : exchange);
       if (!caller) {
+        limit_time(*exchange);
         return turn_away(exchange, Reason::unauthorized,
                          secret_in(request).empty()
                              ? "Unauthorized: the request has no token"
                              : "Unauthorized: the token is unknown or revoked");
       }
       if (caller->role != Role::admin && is_for_admins(request)) {
+        limit_time(*exchange);
         return turn_away(
             exchange, Reason::forbidden,
             fmt::format("the token \"{}\" may only view; this needs the role admin", caller->name));
@@ -115,6 +119,11 @@ class FileAccess final : public Access {
   }
 
  private:
+  // Otherwise a peer that neither sends nor reads would keep its stream and connection for ever.
+  void limit_time(net::Exchange& exchange) const {
+    exchange.after(options_.stranger_timeout, [&exchange] { exchange.abort(); });
+  }
+
   std::optional<Caller> identify(const net::Request& request,
                                  const net::ExchangePtr& opened) const {
     if (request.peer->is_owner) return Caller{"owner", Role::admin};

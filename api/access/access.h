@@ -35,6 +35,8 @@ struct AccessOptions {
   std::shared_ptr<const Clock> clock = {};  // Null: the machine's.
   // How often to see whether the certificate is ageing or the machine's addresses have changed.
   std::chrono::milliseconds renewal_check = std::chrono::minutes(1);
+  // A refusal, login or health check that has not ended by then is broken off.
+  std::chrono::milliseconds stranger_timeout = std::chrono::seconds(10);
 };
 
 // Callable from any thread. It must outlive the `stop` of every server that uses its handler.

@@ -53,6 +53,7 @@ void ServerExchange::start_reply(std::shared_ptr<BodySource> source) {
   source_ = std::move(source);
   source_state_ = source_ ? Pull::more : Pull::done;
   replying_ = true;
+  if (drops_body()) std::string().swap(undelivered_);
   carrier_.on_reply_started(*this);
 }
 
@@ -123,6 +124,7 @@ void ServerExchange::pause_receiving(bool paused) {
 }
 
 void ServerExchange::add_body(std::string_view bytes) {
+  if (drops_body()) return;
   if (!sink_ || paused_ || !undelivered_.empty()) {
     undelivered_.append(bytes);
     return;

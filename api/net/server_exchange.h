@@ -89,6 +89,8 @@ class ServerExchange final : public Exchange, public std::enable_shared_from_thi
   void start_reply(std::shared_ptr<BodySource> source);
   void resume_source();
   void deliver_body();
+  // The whole reply was given without asking for the body, however long it takes to leave.
+  [[nodiscard]] bool drops_body() const { return replying_ && !source_ && !sink_; }
 
   const std::shared_ptr<Reactor> reactor_;
   const std::int32_t id_;

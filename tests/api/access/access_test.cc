@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "api/access/certificates.h"
+#include "api/access/etcd_login.h"
 #include "api/access/tokens.h"
 #include "api/kubeconfig/kubeconfig.h"
+#include "api/net/blocking_socket.h"
 #include "api/net/http_client.h"
 #include "api/net/server.h"
 #include "tests/support/check.h"
@@ -195,6 +197,56 @@ contexts:
   EXPECT_EQ(context.ns, "shop");
   EXPECT_EQ(code_of(kubeconfig::read(file, "two")), Code::unsupported);
   EXPECT_EQ(code_of(kubeconfig::read(file, "three")), Code::not_found);
+}
+
+// An HTTP/2 frame of under 256 bytes.
+std::string frame(char type, char flags, char stream, const std::string& payload) {
+  return std::string{0, 0, static_cast<char>(payload.size()), type, flags, 0, 0, 0, stream} +
+         payload;
+}
+
+// A HEADERS frame whose request has a body to come.
+std::string request_head(char stream, std::string_view method, std::string_view path,
+                         std::string_view type) {
+  std::string block;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    block += '\0';
+    for (const std::string_view text : {name, value}) {
+      block.append(1, static_cast<char>(text.size())).append(text);
+    }
+  };
+  add(":method", method);
+  add(":scheme", "http");
+  add(":authority", "localhost");
+  add(":path", path);
+  add("content-type", type);
+  return frame(1, 4, stream, block);
+}
+
+TEST(Strangers, cannot_hold_a_stream_by_neither_reading_nor_sending) {
+  const test::ScratchDir directory;
+  const auto access = must(Access::open({.data_dir = directory.path(), .stranger_timeout = 50ms}));
+  net::Loop loop;
+  net::Server server(loop);
+  const net::Endpoint endpoint =
+      must(server.listen({.host = "127.0.0.1"}, access->guard([](const net::ExchangePtr& exchange) {
+        exchange->respond(net::text_response(200, "ok"));
+      })));
+  const auto deadline = net::Clock::now() + 60s;
+  const auto socket = must(net::BlockingSocket::connect(endpoint, nullptr, deadline, {}));
+  const std::string no_window = frame(4, 0, 0, {0, 4, 0, 0, 0, 0});
+  must(socket->write("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + no_window +
+                         request_head(1, "GET", "/api", "text/plain") +
+                         request_head(3, "GET", "/readyz", "text/plain") +
+                         request_head(5, "POST", etcd_login_path, "application/grpc"),
+                     deadline));
+  std::string input;
+  for (const char stream : {'\1', '\3', '\5'}) {
+    const std::string cancelled = frame(3, 0, stream, {0, 0, 0, 8});
+    while (input.find(cancelled) == std::string::npos) {
+      ASSERT_TRUE(socket->read(input, deadline)) << "stream " << int{stream} << " is still open";
+    }
+  }
 }
 
 }  // namespace

@@ -144,5 +144,15 @@ TEST(Server, an_exchange_may_outlive_it) {
   EXPECT_FALSE(respond_piped(parked.at(0), {})->write("late"));
 }
 
+TEST(UnwantedBody, is_dropped_while_the_reply_waits_to_be_read) {
+  // Each is more than the sockets can hold.
+  const std::string bytes(32 * mebibyte, 'x');
+  TestServer server([&](const ExchangePtr& exchange) { exchange->respond({.body = bytes}); });
+  RawClient client(server.endpoint);
+  client.send(fmt::format("POST / HTTP/1.1\r\nhost: h\r\ncontent-length: {}\r\n\r\n", bytes.size()));
+  client.send(bytes);
+  EXPECT_THAT(client.read_through("\r\n"), HasSubstr("200"));
+}
+
 }  // namespace
 }  // namespace keelson::net
