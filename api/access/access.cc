@@ -94,7 +94,8 @@ class FileAccess final : public Access {
   net::Handler guard(net::Handler next) override {
     return [this, next = std::move(next)](const net::ExchangePtr& exchange) {
       const net::Request& request = exchange->request();
-      if (const bool health = is_health_check(request); health || request.path() == etcd_login_path) {
+      if (const bool health = is_health_check(request);
+          health || request.path() == etcd_login_path) {
         limit_time(*exchange);
         return health ? next(exchange) : etcd_login_.handle(exchange);
       }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/cel/text.h"
+
 namespace keelson::names {
 namespace {
 
@@ -84,6 +86,7 @@ Faults dns_1035_label(std::string_view name) {
 Faults path_segment(std::string_view name) {
   if (name == "." || name == "..") return {fmt::format("may not be '{}'", name)};
   Faults faults;
+  if (!cel::is_utf8(name)) faults.emplace_back("must be valid UTF-8");
   for (const char c : {'/', '%'}) {
     if (name.find(c) != std::string_view::npos) {
       faults.push_back(fmt::format("may not contain '{}'", c));

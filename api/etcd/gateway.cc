@@ -157,7 +157,8 @@ bool Gateway::serve(const net::ExchangePtr& exchange) const {
 
 void Gateway::run(const Method& method, const net::ExchangePtr& exchange,
                   const std::string& body) const {
-  Result<std::vector<std::string>> messages = read_json_messages(body, *method.request, method.takes_stream ? max_stream_messages : 1);
+  Result<std::vector<std::string>> messages =
+      read_json_messages(body, *method.request, method.takes_stream ? max_stream_messages : 1);
   if (!messages) {
     return exchange->respond(gateway_error(exchange->request(), grpc_status(messages.error())));
   }

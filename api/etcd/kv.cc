@@ -98,8 +98,8 @@ void bound_reads(Txn& txn, size_t max_bytes, size_t max_get_bytes) {
     for (Op& op : *branch) {
       if (Txn* nested = std::get_if<Txn>(&op)) bound_reads(*nested, share, max_get_bytes);
       if (Range* range = std::get_if<Range>(&op); range) {
- range->max_bytes = is_wide(op) ? share : max_get_bytes;
-}
+        range->max_bytes = is_wide(op) ? share : max_get_bytes;
+      }
     }
   }
 }

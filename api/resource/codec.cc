@@ -124,8 +124,8 @@ Reply<Json> decode_stored(const Kind& kind, std::string_view stored, Revision re
   }
   object["metadata"].erase("schema");
   if (!is_stored_under_present_schema(kind, stored)) {
-    // An object newer than `kind` may follow a definition that this server has yet to hear of.
-    if (kind.is_builtin() || revision <= kind.defined_at) kind.storage.schema.prune(object);
+    // Whatever its revision: a rewind gives old bytes a new one.
+    kind.storage.schema.prune(object);
     kind.storage.schema.apply_defaults(object);
   }
   if (!kind.has_storage_schema) kind.schema.prune(object);

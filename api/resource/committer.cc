@@ -26,8 +26,12 @@ struct Committer::Job {
   LeaseId lease = {};
   LeaseId lost_lease = {};
 
+  // The key of the first object written. Empty, which is no line, if its name is yet to be made.
   [[nodiscard]] std::string line() const {
-    return commit.writes.empty() ? "" : keys::of(commit.writes.front().ref);
+    if (commit.writes.empty()) return "";
+    const Write& write = commit.writes.front();
+    const std::string_view name = write.ref.name.empty() ? name_of(write.body) : write.ref.name;
+    return name.empty() ? "" : keys::prefix(write.ref.type, write.ref.ns).append(name);
   }
 };
 
@@ -102,7 +106,7 @@ void Committer::retry(const JobPtr& job) {
   if (job->attempts >= max_attempts) {
     return finish(job, refuse(Reason::conflict, "the objects keep changing; try again"));
   }
-  if (!job->heads_line) {
+  if (!job->heads_line && !job->line().empty()) {
     const std::lock_guard lock(mutex_);
     const auto [line, is_new] = lines_.try_emplace(job->line());
     if (!is_new) return line->second.push_back(job);

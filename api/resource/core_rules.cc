@@ -69,7 +69,20 @@ Reply<> begin_namespace_deletion(Json& object, std::string_view) {
 
 bool is_namespace_held(const Json& object) { return !member(object, "spec", "finalizers").empty(); }
 
-// ConfigMap and Secret. No message about a Secret may show a value.
+// ConfigMap and Secret. No message about a Secret may show a value, nor an invalid key: in YAML,
+// `{password:hunter}` is a key.
+
+bool is_data_key(std::string_view key) {
+  const auto is_key_character = [](unsigned char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  return !key.empty() && key.size() <= max_data_key_bytes && key != "." && !key.starts_with("..") &&
+         std::ranges::all_of(key, is_key_character);
+}
+
+std::string path_of_entry(std::string_view field, std::string_view key) {
+  return is_data_key(key) ? fmt::format("{}[{}]", field, key) : std::string(field);
+}
 
 tl::unexpected<Status> undecodable(std::string_view field, std::string_view why) {
   Status status(Reason::bad_request, fmt::format("cannot decode {}: {}", field, why));
@@ -83,7 +96,7 @@ Reply<> check_map_of_strings(const Json& object, std::string_view field) {
   if (!map.is_object()) return undecodable(field, "it must be a map of strings");
   for (const auto& [key, value] : map.items()) {
     if (!value.is_string() && !value.is_null()) {
-      return undecodable(fmt::format("{}[{}]", field, key),
+      return undecodable(path_of_entry(field, key),
                          fmt::format("it must be a string, not a {}", value.type_name()));
     }
   }
@@ -99,7 +112,7 @@ Reply<> convert_binary_values(Json& object, const char* field) {
     std::erase_if(text, [](char c) { return c == '\r' || c == '\n'; });
     std::string bytes;
     if (!absl::Base64Unescape(text, &bytes) || absl::Base64Escape(bytes).size() != text.size()) {
-      return undecodable(fmt::format("{}[{}]", field, key), "illegal base64 data");
+      return undecodable(path_of_entry(field, key), "illegal base64 data");
     }
     value = absl::Base64Escape(bytes);
   }
@@ -138,21 +151,25 @@ std::size_t decoded_size(std::string_view base64) {
   return (base64.find_last_not_of('=') + 1) * 3 / 4;
 }
 
+enum class Values { text, binary, secret };
+
 // Checks the keys of one map, and returns the bytes in its values.
-std::size_t check_data(const Json& object, std::string_view field, bool binary, Causes& causes) {
-  const auto is_key_character = [](unsigned char c) {
-    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-  };
+std::size_t check_data(const Json& object, std::string_view field, Values values, Causes& causes) {
+  constexpr std::string_view rule =
+      "a valid config key must consist of alphanumeric characters, '-', '_' or '.', at most 253 "
+      "of them, and must not be '.' or start with '..'";
   std::size_t bytes = 0;
   for (const auto& [key, value] : member(object, field).items()) {
-    bytes += binary ? decoded_size(text_of(value)) : text_of(value).size();
-    const bool good = !key.empty() && key.size() <= max_data_key_bytes && key != "." &&
-                      !key.starts_with("..") && std::ranges::all_of(key, is_key_character);
-    if (good || causes.size() >= schema::max_causes) continue;
-    causes.push_back(schema::invalid(
-        fmt::format("{}[{}]", field, key), key,
-        "a valid config key must consist of alphanumeric characters, '-', '_' or '.', at most 253 "
-        "of them, and must not be '.' or start with '..'"));
+    bytes += values == Values::text ? text_of(value).size() : decoded_size(text_of(value));
+    if (is_data_key(key) || causes.size() >= schema::max_causes) continue;
+    causes.push_back(
+        values == Values::secret
+            ? schema::invalid_unshown(
+                  std::string(field),
+                  fmt::format("a key of data or stringData, not shown as it may hold a value (is a "
+                              "space missing after ':'?): {}",
+                              rule))
+            : schema::invalid(fmt::format("{}[{}]", field, key), key, rule));
   }
   return bytes;
 }
@@ -167,8 +184,8 @@ void check_frozen(const Json& object, const Json* old, Causes& causes) {
 
 Causes validate_config_map(const Json& object, const Json* old) {
   Causes causes;
-  std::size_t bytes = check_data(object, "data", false, causes);
-  bytes += check_data(object, "binaryData", true, causes);
+  std::size_t bytes = check_data(object, "data", Values::text, causes);
+  bytes += check_data(object, "binaryData", Values::binary, causes);
   if (bytes > max_data_bytes) causes.push_back(schema::too_long("data", max_data_bytes));
   for (const auto& entry : member(object, "binaryData").items()) {
     if (member(object, "data", entry.key()).is_null()) continue;
@@ -202,7 +219,7 @@ void check_keys_of_secret_type(const Json& object, Causes& causes) {
 
 Causes validate_secret(const Json& object, const Json* old) {
   Causes causes;
-  if (check_data(object, "data", true, causes) > max_data_bytes) {
+  if (check_data(object, "data", Values::secret, causes) > max_data_bytes) {
     causes.push_back(schema::too_long("data", max_data_bytes));
   }
   if (old && member(object, "type") != member(*old, "type")) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/resource/codec.h"
+#include "api/resource/keys.h"
 
 namespace keelson::resource {
 namespace {
@@ -21,17 +22,66 @@ struct EncodedBatch {
 
 bool is_put(const keelson::Event& event) { return event.type == keelson::Event::Type::put; }
 
+// Stands for an erased object whose last state is compacted. It has only its name and namespace.
+std::string stored_stub(const Kind& kind, std::string_view key) {
+  const std::size_t slash = key.rfind('/');
+  Json metadata = {{"name", key.substr(slash + 1)}};
+  if (kind.info.namespaced) {
+    const std::string_view parent = key.substr(0, slash);
+    metadata["namespace"] = parent.substr(parent.rfind('/') + 1);
+  }
+  return kind.storage.head + to_text(metadata).substr(1) + '}';
+}
+
 EncodedBatch encode_batch(const EventBatch& batch, const KindPtr& kind, const Renderer& renderer) {
   EncodedBatch encoded{kind};
   for (std::size_t index = 0; index < batch.events.size(); ++index) {
     const keelson::Event& event = *batch.events[index];
-    const std::string& stored = is_put(event) ? event.entry.value : batch.previous[index]->value;
+    const std::optional<Entry>& previous = batch.previous[index];
+    const std::string stub = is_put(event) || previous ? "" : stored_stub(*kind, event.entry.key);
+    const std::string& stored = is_put(event) ? event.entry.value
+                                : previous    ? previous->value
+                                              : stub;
     if (auto done = renderer.single(stored, event.entry.mod_revision, encoded.text); !done) {
       encoded.failure = done.error();
     }
     encoded.offsets.push_back(encoded.text.size());
   }
   return encoded;
+}
+
+// What an event is to a selection, if anything. An unknown earlier state counts as selected.
+std::optional<EventType> seen_through(const Filter& filter, const EventBatch& batch,
+                                      std::size_t index) {
+  const keelson::Event& event = *batch.events[index];
+  const std::optional<Entry>& previous = batch.previous[index];
+  const bool existed = !is_put(event) || event.entry.version > 1;
+  const bool was_in = existed && (!previous || filter.matches(*previous));
+  if (is_put(event) && filter.matches(event.entry)) {
+    return was_in ? EventType::modified : EventType::added;
+  }
+  return was_in ? std::optional(EventType::deleted) : std::nullopt;
+}
+
+// How many events to leave out at the front: those at `start`, unless several are selected.
+std::size_t events_already_seen(const Filter& filter, const EventBatch& batch, Revision start) {
+  std::size_t index = 0;
+  for (int selected = 0;
+       index < batch.events.size() && batch.events[index]->entry.mod_revision == start; ++index) {
+    if (seen_through(filter, batch, index) && ++selected > 1) return 0;
+  }
+  return index;
+}
+
+// Whether the store's definition now has another schema, which the catalog has yet to hear of.
+Reply<bool> is_outdated(Kv& kv, const Kind& kind) try {
+  KEELSON_LET(entry, kv.get(keys::of({types::definitions(), "", kind.info.type.qualified_name()})));
+  if (!entry || entry->mod_revision == kind.defined_at) return false;
+  const Json definition = Json::parse(entry->value, nullptr, false);
+  const auto kinds = compile_kinds(definition, entry->mod_revision);
+  return kinds && !kinds->empty() && kinds->front()->storage.head != kind.storage.head;
+} catch (const Json::exception&) {
+  return true;  // The catalog stops serving a damaged definition.
 }
 
 tl::unexpected<Status> kind_retired(const Kind& kind) {
@@ -56,7 +106,17 @@ Reply<std::unique_ptr<Stream>> Stream::open(Kv& kv, Served served, Filter filter
       new Stream(kv, std::move(served), std::move(filter), std::move(options), std::move(now)));
   const Revision version = stream->options_.version;
   if (!stream->options_.initial_events) {
-    KEELSON_TRY(stream->start_watcher(version));
+    bool inclusive = stream->options_.repeat_shared_version && version;
+    // A watcher may also start just past the end of a run, which is no version of this history.
+    if (Reply<> known = inclusive ? check_version(kv, version) : Reply<>(); !known) {
+      if (known.error().reason == Reason::expired) {
+        stream->ending_ = std::move(known.error());
+        return stream;
+      }
+      if (!known.error().has_cause(cause_version_too_large)) return fail(std::move(known.error()));
+      inclusive = false;
+    }
+    KEELSON_TRY(stream->start_watcher(version, inclusive));
     return stream;
   }
   Reply<Scan> scan = Scan::open(kv, stream->filter_, {.version = version});
@@ -71,9 +131,10 @@ Reply<std::unique_ptr<Stream>> Stream::open(Kv& kv, Served served, Filter filter
   return stream;
 }
 
-Reply<> Stream::start_watcher(Revision after) {
-  const WatchSpec spec{
-      .keys = filter_.keys(), .start = after ? after.next() : Revision{}, .want_previous = true};
+Reply<> Stream::start_watcher(Revision after, bool inclusive) {
+  const WatchSpec spec{.keys = filter_.keys(),
+                       .start = after && !inclusive ? after.next() : after,
+                       .want_previous = true};
   KEELSON_LET(watcher, kv_.watch(spec, options_.wake));
   watcher_ = std::move(watcher);
   progress_ = after ? after : watcher_->created();
@@ -122,42 +183,51 @@ Reply<bool> Stream::poll_changes(Sink sink) {
   return update.more;
 }
 
-Reply<> Stream::hand_over(const EventBatch& batch, Sink sink) {
+Reply<> Stream::check_batch(const EventBatch& batch) {
   const Kind& kind = *served_.kind;
+  bool has_other_schema = false;
   for (std::size_t index = 0; index < batch.events.size(); ++index) {
     const keelson::Event& event = *batch.events[index];
     const bool needs_previous =
         !is_put(event) || (event.entry.version > 1 && !filter_.selects_all_keys());
-    if (needs_previous && !batch.previous[index]) return expired(progress_);
-    if (is_put(event) && served_.retired.stop_requested() &&
-        !is_stored_under_present_schema(kind, event.entry.value)) {
-      return kind_retired(kind);
+    // A repeat does without: a new list could have the same version, and be refused in turn.
+    const bool is_repeat = event.entry.mod_revision == options_.version;
+    if (needs_previous && !batch.previous[index] && !is_repeat) return expired(progress_);
+    if (is_put(event) && !is_stored_under_present_schema(kind, event.entry.value)) {
+      if (served_.retired.stop_requested()) return kind_retired(kind);
+      has_other_schema |= !kind.is_builtin() && event.entry.mod_revision > kind.defined_at;
     }
   }
+  if (!has_other_schema) return {};
+  // Pruning by an outdated schema would hide fields from the reader for good.
+  KEELSON_LET(outdated, is_outdated(kv_, kind));
+  if (outdated) return kind_retired(kind);
+  return {};
+}
 
+Reply<> Stream::hand_over(const EventBatch& batch, Sink sink) {
+  KEELSON_TRY(check_batch(batch));
+  const Kind& kind = *served_.kind;
   const Renderer render = renderer();
   const auto& encoded =
       batch.memo<EncodedBatch>(&kind.encoding_tags.at(static_cast<std::size_t>(options_.shape)),
                                [&] { return encode_batch(batch, served_.kind, render); });
   if (encoded.failure) return fail(*encoded.failure);
 
-  for (std::size_t index = 0; index < batch.events.size(); ++index) {
+  for (std::size_t index = events_already_seen(filter_, batch, options_.version);
+       index < batch.events.size(); ++index) {
+    const std::optional<EventType> type = seen_through(filter_, batch, index);
+    if (!type) continue;
     const keelson::Event& event = *batch.events[index];
     const std::optional<Entry>& previous = batch.previous[index];
     const Revision version = event.entry.mod_revision;
-    const bool existed = !is_put(event) || event.entry.version > 1;
-    const bool was_in = existed && (!previous || filter_.matches(*previous));
-    const bool is_in = is_put(event) && filter_.matches(event.entry);
-    if (!was_in && !is_in) continue;
     handed_over_ = version;
-    if (is_in) {
-      sink(was_in ? EventType::modified : EventType::added, encoded.object(index), version);
-    } else if (!is_put(event)) {
-      sink(EventType::deleted, encoded.object(index), version);
-    } else {
+    if (*type == EventType::deleted && is_put(event) && previous) {
       std::string before_leaving;
       KEELSON_TRY(render.single(previous->value, version, before_leaving));
-      sink(EventType::deleted, before_leaving, version);
+      sink(*type, before_leaving, version);
+    } else {
+      sink(*type, encoded.object(index), version);
     }
   }
   return {};

@@ -22,6 +22,9 @@ struct StreamOptions {
   Revision version = {};
   bool initial_events = false;
   bool mark_end_of_initial_events = false;
+  // For a reader that may have seen only a part of the commit at `version`: if that commit has
+  // several events for this stream, they are shown again. Ignored with initial events.
+  bool repeat_shared_version = false;
   Wake wake = {};  // as for a Watcher
 };
 
@@ -48,10 +51,11 @@ class Stream {
          std::function<WallTime()> now);
 
   [[nodiscard]] Renderer renderer() const { return {*served_.kind, options_.shape, now_()}; }
-  [[nodiscard]] Reply<> start_watcher(Revision after);
+  [[nodiscard]] Reply<> start_watcher(Revision after, bool inclusive = false);
   [[nodiscard]] Reply<bool> poll_initial(Sink sink);
   [[nodiscard]] Reply<bool> poll_changes(Sink sink);
   [[nodiscard]] Reply<> hand_over(const EventBatch& batch, Sink sink);
+  [[nodiscard]] Reply<> check_batch(const EventBatch& batch);
   void emit_bookmark(bool ends_initial_events, Sink sink);
 
   Kv& kv_;

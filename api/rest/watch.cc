@@ -107,7 +107,9 @@ Reply<resource::StreamOptions> stream_options(const Call& call) {
       .shape = accepted_shape(call.request(), query),
       .version = version,
       .initial_events = says ? asks : !version,
-      .mark_end_of_initial_events = asks && query.flag("allowWatchBookmarks")};
+      .mark_end_of_initial_events = asks && query.flag("allowWatchBookmarks"),
+      // Kubernetes clients take a version for complete as soon as they see its first event.
+      .repeat_shared_version = !query.flag("keelsonBatches")};
 }
 
 }  // namespace

@@ -149,7 +149,8 @@ TEST(UnwantedBody, is_dropped_while_the_reply_waits_to_be_read) {
   const std::string bytes(32 * mebibyte, 'x');
   TestServer server([&](const ExchangePtr& exchange) { exchange->respond({.body = bytes}); });
   RawClient client(server.endpoint);
-  client.send(fmt::format("POST / HTTP/1.1\r\nhost: h\r\ncontent-length: {}\r\n\r\n", bytes.size()));
+  client.send(
+      fmt::format("POST / HTTP/1.1\r\nhost: h\r\ncontent-length: {}\r\n\r\n", bytes.size()));
   client.send(bytes);
   EXPECT_THAT(client.read_through("\r\n"), HasSubstr("200"));
 }

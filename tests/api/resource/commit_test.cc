@@ -1,4 +1,5 @@
 // Commits of several objects, writers that race, namespaces and definitions.
+#include <future>
 #include <latch>
 #include <thread>
 
@@ -23,6 +24,7 @@ class InterruptedKv final : public Kv {
   explicit InterruptedKv(Kv& real) : real_(real) {}
 
   std::function<void()> before_next_commit;
+  std::atomic<bool> wakes_watchers = true;
 
   void commit(Txn txn, Done<Outcome> done) override {
     if (const auto interruption = std::exchange(before_next_commit, nullptr)) interruption();
@@ -38,7 +40,9 @@ class InterruptedKv final : public Kv {
   Result<Lease> renew(LeaseId id) override { return real_.renew(id); }
   Result<Lease> lease(LeaseId id, bool with_keys) override { return real_.lease(id, with_keys); }
   Result<std::unique_ptr<Watcher>> watch(WatchSpec spec, Wake wake) override {
-    return real_.watch(std::move(spec), std::move(wake));
+    return real_.watch(std::move(spec), [this, wake = std::move(wake)] {
+      if (wakes_watchers && wake) wake();
+    });
   }
 
  private:
@@ -199,6 +203,56 @@ TEST_F(TwoServers, a_write_is_checked_against_the_definition_that_it_commits_und
   other_kv.before_next_commit = [&] { must(client->remove(definition_ref())); };
   EXPECT_THAT(verdict(other->create(widgets(), named("w"))), refused(403, "is terminating"));
   EXPECT_TRUE(has_finalizer(must(client->get(definition_ref())), finalizers::definition));
+}
+
+TEST_F(TwoServers, a_create_does_not_wait_behind_the_retry_of_another) {
+  define_widgets();
+  int round = 0;
+  const auto check = [&](const Json& first, const Json& second) {
+    // As in a POST, the name is only in the body.
+    const auto post = [](const Json& body) {
+      return Commit{{Write{.ref = {widgets(), "default", ""}, .body = body}}};
+    };
+    const auto passed = std::make_shared<std::promise<void>>();
+    std::future_status waited = std::future_status::deferred;
+    const auto during_retry = [&] {
+      other->commit_async(post(second), [passed](const auto&) { passed->set_value(); });
+      waited = passed->get_future().wait_for(std::chrono::seconds(30));
+    };
+    other_kv.before_next_commit = [&] {
+      Json changed = widget_definition();
+      spec_properties(changed)["replicas"]["maximum"] = 100 + ++round;
+      must(client->update(types::definitions(), changed));
+      other_kv.before_next_commit = during_retry;
+    };
+    must(other->commit(post(first)));
+    EXPECT_EQ(waited, std::future_status::ready) << first;
+  };
+  check(named("a"), named("b"));
+  const Json unnamed = from_yaml("metadata: {generateName: w-}");
+  check(unnamed, unnamed);
+}
+
+TEST_F(TwoServers, a_watch_does_not_prune_by_a_schema_that_is_outdated) {
+  must(other->create(types::definitions(), widget_definition()));
+  const auto watch = must(other->watch(widgets(), {}, {store->head()}));
+  other_kv.wakes_watchers = false;
+  Json wider = widget_definition();
+  spec_properties(wider)["shape"] = {{"type", "string"}};
+  must(client->update(types::definitions(), wider));
+  must(client->create(widgets(), named("w", "spec: {shape: round}")));
+  EXPECT_TRUE(test::eventually([&] { return !watch->next({}); }));
+  EXPECT_LT(watch->progress(), store->head());
+}
+
+TEST_F(Commits, old_bytes_at_a_new_revision_are_pruned) {
+  define_widgets();
+  const Ref w = ref_to(widgets(), must(client->create(widgets(), named("w", "spec: {serial: 1}"))));
+  Json definition = widget_definition();
+  spec_properties(definition).erase("serial");
+  must(client->update(types::definitions(), definition));
+  must(kv->commit(Txn{}.put(keys::of(w), must(kv->get(keys::of(w)))->value)));
+  EXPECT_EQ(must(client->get(w))["spec"], from_yaml("color: red"));
 }
 
 TEST_F(Commits, namespace_default_stays_and_inertness_is_fixed) {

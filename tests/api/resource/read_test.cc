@@ -231,6 +231,31 @@ TEST_F(Reads, a_version_from_a_lost_future_is_expired) {
   EXPECT_EQ(take(*must(client->watch(widgets(), {}, {kept})), 1), "+new");
 }
 
+TEST_F(Reads, a_watch_that_may_repeat_starts_at_the_first_revision_of_a_run) {
+  const Revision last = resource_version_of(create("old"));
+  reopen([](const Path&) {});
+  const Revision first = store->runs().back().first;
+  create("new");
+  const auto first_event_from = [&](Revision version) {
+    Engine& engine = registry->engine();
+    const auto stream =
+        must(engine.watch({"", Role::view}, must(engine.catalog().find(widgets())), {},
+                          {.version = version, .repeat_shared_version = true, .wake = [] {}}));
+    std::string seen;
+    EXPECT_TRUE(test::eventually([&] {
+      const auto more = stream->poll([&](EventType, std::string_view text, Revision) {
+        if (seen.empty()) seen = name_of(Json::parse(text));
+      });
+      if (!more) seen = verdict(more);
+      return !seen.empty();
+    }));
+    return seen;
+  };
+  EXPECT_EQ(first_event_from(first), "new");
+  EXPECT_EQ(first_event_from(last), "new");
+  EXPECT_THAT(first_event_from(last.next()), refused(410));
+}
+
 TEST_F(Reads, watchers_share_one_encoding_of_an_event) {
   Engine& engine = registry->engine();
   const auto open_stream = [&] {

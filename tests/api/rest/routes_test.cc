@@ -483,5 +483,64 @@ TEST_F(Routes, the_commit_route_takes_all_or_nothing) {
   EXPECT_EQ(results.at(1).object, get(widgets + "/b"));
 }
 
+class Resuming : public Routes {
+ protected:
+  // What a watch from the head shows before a later object, as "TYPE namespace/name".
+  std::vector<std::string> repeats(const std::string& query = "") {
+    const std::string version = head();
+    const auto stream = watch(widgets + "?watch=1&resourceVersion=" + version + query);
+    create("later" + version, "{metadata: {labels: {pick: me}}, spec: {}}");
+    std::vector<std::string> events;
+    while (true) {
+      const Json event = next_event(*stream);
+      const Json& object = event.at("object");
+      if (resource::name_of(object).starts_with("later")) return events;
+      EXPECT_EQ(resource::member(object, "metadata", "resourceVersion"), version) << event;
+      events.push_back(fmt::format("{} {}/{}", resource::text_of(event.at("type")),
+                                   resource::namespace_of(object), resource::name_of(object)));
+    }
+  }
+
+  // Creates `name`, which has a label, and deletes another object in the same commit.
+  void commit_two(const std::string& name) {
+    const Json old = create("old");
+    must(client->commit(
+        {{resource::Write::create(test::widgets(), named(name, "metadata: {labels: {pick: me}}")),
+          resource::Write::remove(resource::ref_to(test::widgets(), old))}}));
+  }
+};
+
+TEST_F(Resuming, a_version_is_repeated_only_if_it_may_have_been_seen_in_part) {
+  commit_two("a");
+  EXPECT_THAT(repeats(), testing::UnorderedElementsAre("ADDED default/a", "DELETED default/old"));
+  EXPECT_THAT(repeats(), testing::IsEmpty());
+  commit_two("b");
+  EXPECT_THAT(repeats("&labelSelector=pick"), testing::IsEmpty());
+  commit_two("c");
+  EXPECT_THAT(repeats("&keelsonBatches=true"), testing::IsEmpty());
+}
+
+TEST_F(Resuming, works_at_the_floor_and_expires_just_below_it) {
+  commit_two("a");
+  const std::string shared = head();
+  must(store->compact(store->head()));
+  EXPECT_THAT(repeats(), testing::UnorderedElementsAre("ADDED default/a", "DELETED default/old"));
+  must(store->compact(store->head()));
+  EXPECT_EQ(next_event(*watch(widgets + "?watch=1&resourceVersion=" + shared))["object"]["code"],
+            410);
+  EXPECT_THAT(repeats(), testing::IsEmpty());
+}
+
+TEST_F(Resuming, the_version_after_the_head_is_expired) {
+  const std::string next = std::to_string(store->head().next().value);
+  EXPECT_EQ(next_event(*watch(widgets + "?watch=1&resourceVersion=" + next))["object"]["code"],
+            410);
+}
+
+TEST_F(Routes, a_name_that_is_not_utf8_is_refused) {
+  EXPECT_THAT(send("PUT", core + "events/a%FF", "{}", "application/json").verdict(),
+              refused(422, "UTF-8"));
+}
+
 }  // namespace
 }  // namespace keelson::rest
