@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 // A Revision's formatter calls this, which fmt/core.h only declares.
-template fmt::appender fmt::formatter<int64_t>::format(const int64_t&, fmt::format_context&) const;
+template fmt::appender fmt::formatter<long long>::format(const long long&,
+                                                         fmt::format_context&) const;
 
 namespace keelson {
 

@@ -244,7 +244,8 @@ int GrpcLink::on_stream_closed(std::int32_t id, std::uint32_t error_code) {
 GrpcStatus GrpcLink::final_status(ClientCall& call) {
   call.decoder_.finish();
   if (auto status = find_grpc_status(call.status_fields_)) {
-    return status->ok() ? call.decoder_.status() : std::move(*status);
+    if (status->ok()) return call.decoder_.status();
+    return std::move(*status);
   }
   const std::string& http = call.http_status_;
   GrpcCode code = GrpcCode::unknown;

@@ -138,6 +138,7 @@ Reply<> convert_secret(Json& sent) {
     sent["data"][key] = absl::Base64Escape(std::string(text_of(value)));
   }
   sent.erase("stringData");
+  // NOLINTNEXTLINE(readability-container-size-empty): no JSON string is `empty()`.
   if (member(sent, "type") == "") sent.erase("type");
   return {};
 }

@@ -64,11 +64,11 @@ std::string_view text_of(const Json& value) {
 std::optional<Revision> parse_version(std::string_view text) {
   if (text.empty()) return Revision{};
   Revision version;
-  const char* const end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, version.value);
+  const auto [stop, problem] =
+      std::from_chars(text.data(), text.data() + text.size(), version.value);
   // The largest number is refused so that every version has a next one.
   const bool in_range = problem == std::errc{} && version.value >= 0 && version.value < INT64_MAX;
-  if (!in_range || stop != end) return std::nullopt;
+  if (!in_range || stop != text.end()) return std::nullopt;
   return version;
 }
 

@@ -14,9 +14,8 @@ using Requirement = LabelSelector::Requirement;
 
 std::optional<std::int64_t> label_number(std::string_view text) {
   std::int64_t number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, number);
-  if (problem != std::errc{} || stop != end) return std::nullopt;
+  const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (problem != std::errc{} || stop != text.end()) return std::nullopt;
   return number;
 }
 

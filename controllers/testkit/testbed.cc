@@ -68,7 +68,7 @@ class ScratchTestbed final : public Testbed {
 
   Result<> restore(Backup backup) override {
     runtime_.reset();
-    const Result<> restored = scratch_->restore(backup.number);
+    Result<> restored = scratch_->restore(backup.number);
     KEELSON_TRY(restart());
     return restored;
   }

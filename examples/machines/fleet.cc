@@ -92,6 +92,7 @@ class FleetController final : public keelson::controllers::Controller<Fleet, Inv
   Result<std::vector<Tagged<Action>>> survey(Context& /*context*/) override {
     KEELSON_LET(inventory, provider_.list());
     std::vector<Tagged<Action>> made;
+    made.reserve(inventory.records.size() + inventory.machines.size());
     for (const auto& [host, record] : inventory.records) {
       made.push_back({record.tag, "record " + host, SetRecord{host, {}}});
     }

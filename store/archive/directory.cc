@@ -150,7 +150,7 @@ Result<> Directory::remove_oldest(size_t segments) {
   const std::vector<std::string> names = files_of({.segments = {manifest_.segments.begin(), end}});
   manifest_.segments.erase(manifest_.segments.begin(), end);
   // On a full disk, even the shorter manifest fits only once the files have gone.
-  const auto committed = commit();
+  auto committed = commit();
   if (!committed && committed.error().code != Code::disk_full) return committed;
   for (const std::string& name : names) KEELSON_TRY(files_.remove_all(path_ / name));
   return commit();

@@ -41,7 +41,8 @@ class SnapshotImage final : public Image {
     size_t index = 0;
     Entry entry;
     const auto give = [&](std::string_view, std::string_view record) -> Result<> {
-      if (index < live_.size() && !live_[index++]) return {};
+      const size_t place = index++;
+      if (place < live_.size() && !live_[place]) return {};
       if (!messages::decode(record, entry)) {
         return fail(Code::corrupt, "the snapshot changed while it was being read");
       }
