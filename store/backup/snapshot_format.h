@@ -15,7 +15,7 @@ constexpr auto meta_bucket = "meta";
 constexpr auto cluster_bucket = "cluster";
 // The setting `BUCKET/KEY` holds the record `KEY` of each of these.
 constexpr std::array<std::string_view, 3> auth_buckets = {"auth", "authRoles", "authUsers"};
-constexpr std::array empty_buckets = {"alarm", "members", "members_removed"};
+inline constexpr std::array empty_buckets = {"alarm", "members", "members_removed"};
 
 constexpr auto finished_compaction_key = "finishedCompactRev";
 constexpr auto scheduled_compaction_key = "scheduledCompactRev";
