@@ -8,6 +8,7 @@ namespace {
 // Past these, a larger batch saves nothing and delays its first write.
 constexpr size_t max_batch_jobs = 4096;
 constexpr size_t max_batch_bytes = size_t{4} << 20;
+constexpr std::chrono::microseconds linger_time{150};
 
 }  // namespace
 
@@ -55,7 +56,9 @@ void CommitQueue::enqueue(std::unique_ptr<Job> job, bool blocking) {
   if (blocking && !tick_is_late_) commit_next(lock);
   const bool more = !waiting_.empty();
   lock.unlock();
-  if (more) has_work_.notify_one();
+  if (!more) return;
+  ++arrivals_;
+  has_work_.notify_one();
 }
 
 void CommitQueue::commit_next(Lock& lock) {
@@ -76,10 +79,21 @@ void CommitQueue::commit_next(Lock& lock) {
   if (tick_is_late_) has_work_.notify_one();
 }
 
+// Waking a sleeping thread takes a third as long as a fast sync. So while writes follow each other
+// closely, the thread stays awake between them, giving way to any other that can run.
+void CommitQueue::linger(Lock& lock, std::chrono::steady_clock::time_point until) {
+  if (!waiting_.empty()) return;
+  const uint64_t seen = arrivals_;
+  lock.unlock();
+  while (arrivals_ == seen && std::chrono::steady_clock::now() < until) std::this_thread::yield();
+  lock.lock();
+}
+
 void CommitQueue::serve() {
   using std::chrono::steady_clock;
   pthread_setname_np(pthread_self(), "keelson-commit");
   auto next_tick = steady_clock::now();
+  auto idle_since = next_tick;
   Lock lock(mutex_);
   while (!closing_ || !waiting_.empty()) {
     tick_is_late_ = steady_clock::now() >= next_tick;
@@ -96,7 +110,10 @@ void CommitQueue::serve() {
       committing_ = {};
       if (!waiting_.empty()) commit_next(lock);
     } else {
+      const bool came_quickly = steady_clock::now() - idle_since < linger_time;
       commit_next(lock);
+      idle_since = steady_clock::now();
+      if (came_quickly) linger(lock, idle_since + linger_time);
     }
   }
 }

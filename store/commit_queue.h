@@ -3,6 +3,7 @@
 // A batch is whatever arrived during the one before; there is no timer. A blocking caller that
 // finds the queue idle runs its own batch, which saves two thread switches.
 #pragma once
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <thread>
@@ -92,6 +93,7 @@ class CommitQueue {
   void enqueue(std::unique_ptr<Job> job, bool blocking);
   [[nodiscard]] Result<> admit(Lock& lock, const Job& job, bool blocking);
   void commit_next(Lock& lock);
+  void linger(Lock& lock, std::chrono::steady_clock::time_point until);
   void serve();
 
   Worker& worker_;
@@ -106,7 +108,8 @@ class CommitQueue {
   std::thread::id committing_;  // The thread that is in the worker, if any.
   bool tick_is_late_ = false;   // Then blocking callers leave their batches to the queue's thread.
   bool closing_ = false;
-  Jobs batch_;  // Belongs to the thread that is committing.
+  Jobs batch_;                          // Belongs to the thread that is committing.
+  std::atomic<uint64_t> arrivals_ = 0;  // Counts the times that work came to an idle queue.
   std::thread thread_;
 };
 

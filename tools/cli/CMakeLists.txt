@@ -5,3 +5,10 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
   target_compile_options(keelson PRIVATE -Og)
 endif()
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS KEELSON_VERSION="${PROJECT_VERSION}")
+
+# Requests are made on one thread and freed on another, which glibc's allocator does slowly. The
+# libraries leave the choice to their host, and a sanitizer brings its own.
+if(NOT KEELSON_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(keelson PRIVATE PkgConfig::jemalloc)
+endif()
