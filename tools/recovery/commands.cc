@@ -41,7 +41,7 @@ CLI::Option* add_text(CLI::App& app, const std::string& name, std::optional<std:
 void add_listing_flags(CLI::App& app, RecoveryFlags& flags, const std::string& limit_help) {
   app.add_option("--limit", flags.limit, limit_help)
       ->capture_default_str()
-      ->check(CLI::NonNegativeNumber.description(""));
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   app.add_flag("--show-secrets", flags.show_secrets, "Show the values of Secrets too");
 }
 

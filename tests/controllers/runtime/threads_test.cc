@@ -295,8 +295,9 @@ TEST_F(ThreadsTest, one_thread_keeps_many_passes_waiting_for_the_disk) {
     using ForwardingClient::ForwardingClient;
     void commit_async(resource::Commit commit, Done done) override {
       const std::lock_guard lock(mutex);
-      if (++seen <= objects) held.emplace_back(std::move(commit), std::move(done));
-      if (seen > objects) return ForwardingClient::commit_async(std::move(commit), std::move(done));
+      if (++seen > objects)
+        return ForwardingClient::commit_async(std::move(commit), std::move(done));
+      held.emplace_back(std::move(commit), std::move(done));
       if (seen < objects) return;
       for (auto& [one, then] : std::exchange(held, {})) ForwardingClient::commit_async(one, then);
     }

@@ -132,6 +132,7 @@ class SweepTest : public testing::Test {
     const auto survey = [this]() -> Result<std::vector<Tagged<Effect>>> {
       if (is_blind) return fail(Code::unavailable, "cannot see");
       std::vector<Tagged<Effect>> all;
+      all.reserve(running.size() + volumes.size());
       for (const auto& [uid, name] : running) {
         all.push_back({uid, "process " + name, doing([this, id = uid] { running.erase(id); })});
       }

@@ -86,6 +86,7 @@ std::vector<std::string> descriptions(const std::vector<PlannedStep>& steps) {
 std::vector<std::string> names_of(resource::Client& client, const resource::Type& type) {
   std::vector<std::string> names;
   const resource::List list = granted(client.list(type));
+  names.reserve(list.items.size());
   for (const Json& item : list.items) names.emplace_back(resource::name_of(item));
   return names;
 }
@@ -93,6 +94,7 @@ std::vector<std::string> names_of(resource::Client& client, const resource::Type
 std::vector<std::string> events_in(resource::Client& client) {
   std::vector<std::string> lines;
   const resource::List list = granted(client.list(resource::types::events()));
+  lines.reserve(list.items.size());
   for (const Json& event : list.items) {
     lines.push_back(fmt::format("{} {}: {}", event.value("type", ""), event.value("reason", ""),
                                 event.value("message", "")));

@@ -42,7 +42,8 @@ class Moving : public testing::Test {
       Command txn = server.etcdctl({"txn"});
       txn.input = "\n";
       for (int key = round * 50; key < round * 50 + 100; ++key) {
-        txn.input += fmt::format("put app/{} {}\n", key, std::string(key * 3 + 1, 'a' + round));
+        txn.input += fmt::format("put app/{} {}\n", key,
+                                 std::string(key * 3 + 1, static_cast<char>('a' + round)));
       }
       txn.input += "\n\n";
       run_ok(txn);

@@ -223,8 +223,10 @@ TEST_F(Archiving, removes_only_what_is_past_retention) {
   site.archive.retention = 20h;
   start();
   std::vector<Revision> revisions;
-  for (int index = 0; index < 8; ++index)
+  revisions.reserve(8);
+  for (int index = 0; index < 8; ++index) {
     revisions.push_back(put_and_snapshot(std::to_string(index)));
+  }
   EXPECT_EQ(values_at(site.clock->now() - 20h), (Values{{"k", "4"}}));
   EXPECT_EQ(code_of(open_at(revisions[1])), Code::not_found);
   EXPECT_FALSE(exists(site.archive.directory / "0000000001.snapshot"));

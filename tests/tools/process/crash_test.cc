@@ -145,6 +145,7 @@ TEST_F(Served, five_hundred_start_once_each_over_two_kills_of_the_server_and_sto
   plane.start();
 
   std::vector<shim::Identity> reported;
+  reported.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     reported.push_back(identity_of(ready(fmt::format("p{}", i)).status.pid));
   }
