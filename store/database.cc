@@ -152,6 +152,8 @@ Result<std::shared_ptr<Database>> Database::open(const DatabaseOptions& options)
 
   rocksdb::DB* db = nullptr;
   if (options.mode == Mode::create || options.mode == Mode::write) {
+    // Recovery removes old files, so the names that replace them must be durable first.
+    if (options.mode == Mode::write) KEELSON_TRY(options.files.sync_directory(options.path));
     KEELSON_TRY(from_status(rocksdb::DB::Open(rocks, options.path, &db)));
   } else {
     parts->gate->close();

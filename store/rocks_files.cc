@@ -203,7 +203,11 @@ class RocksFiles final : public rocksdb::FileSystem {
     return CreateDir(name, options, debug);
   }
   IOStatus RenameFile(FileName from, FileName to, const IOOptions&, IODebugContext*) override {
-    return to_status(gate_->pass([&] { return files_.rename(from, to); }));
+    // RocksDB renames CURRENT to point at a manifest whose own name it has not synced.
+    return to_status(gate_->pass([&]() -> Result<> {
+      KEELSON_TRY(files_.sync_directory(Path(to).parent_path()));
+      return files_.rename(from, to);
+    }));
   }
   IOStatus LinkFile(FileName from, FileName to, const IOOptions&, IODebugContext*) override {
     // Where there are no hard links, this status makes RocksDB copy the file.
