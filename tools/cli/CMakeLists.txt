@@ -7,8 +7,9 @@ endif()
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS KEELSON_VERSION="${PROJECT_VERSION}")
 
 # Requests are made on one thread and freed on another, which glibc's allocator does slowly. The
-# libraries leave the choice to their host, and a sanitizer brings its own.
+# libraries leave the choice to their host, and a sanitizer brings its own. jemalloc is a little
+# faster here, but hangs under libfaketime, with which people rehearse a wrong clock.
 if(NOT KEELSON_SANITIZE)
-  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
-  target_link_libraries(keelson PRIVATE PkgConfig::jemalloc)
+  find_package(mimalloc CONFIG REQUIRED)
+  target_link_libraries(keelson PRIVATE mimalloc)
 endif()

@@ -91,8 +91,8 @@ void converse(Loop& loop, std::string_view opening, std::string_view input,
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using keelson::net::openings;
-  static keelson::net::Loop loop;
   if (size < 2) return 0;
+  keelson::net::Loop loop;  // A static one would outlive OpenSSL, and leak its thread's state.
   const std::string_view input(reinterpret_cast<const char*>(data) + 2, size - 2);
   keelson::net::converse(loop, openings[data[0] % openings.size()], input,
                          std::size_t{data[1]} + 1);
