@@ -65,8 +65,11 @@ class UnderKubernetes : public testing::Test {
     SCOPED_TRACE(name);
     add("lost-before-" + name);
     how();
+    const auto start = std::chrono::steady_clock::now();
     EXPECT_TRUE(eventually([&] { return cached("configmaps") == Names{"kept"}; }, cache_deadline))
         << testing::PrintToString(cached("configmaps"));
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    fmt::print("{}: the cache was right after {:.1f} s\n", name, took.count());
     add("new-after-" + name);
     expect_pods(name);
     ASSERT_TRUE(kube.child().running());
