@@ -40,11 +40,23 @@ std::optional<size_t> finished_parent(std::string_view event) {
   return number;
 }
 
-std::vector<net::Clock::time_point> await_statuses(net::ReplyStream& watch, int parents) {
+std::vector<net::Clock::time_point> await_statuses(net::HttpClient& http,
+                                                   const std::string& collection, int parents) {
+  const auto open = [&] {
+    return must(http.open({.target = collection + "?watch=true&resourceVersion=0"}));
+  };
   std::vector<net::Clock::time_point> finished(parents);
+  auto watch = open();
+  int reopened = 0;
   while (parents > 0) {
-    const std::optional<std::string> line = must(watch.read_line(std::chrono::minutes(2)));
-    if (!line) throw std::runtime_error("the watch of parents ended early");
+    const std::optional<std::string> line = must(watch->read_line(std::chrono::minutes(2)));
+    // kube-apiserver closes a watch that falls behind. A new one starts with every object.
+    if (!line) {
+      if (++reopened > 10) throw std::runtime_error("the watch of parents keeps ending");
+      fmt::print(stderr, "the watch of {} ended, and is opened again\n", collection);
+      watch = open();
+      continue;
+    }
     const std::optional<size_t> number = finished_parent(*line);
     if (!number || finished.at(*number) != net::Clock::time_point()) continue;
     finished[*number] = net::Clock::now();
@@ -73,8 +85,8 @@ Measured run_parents(const ParentServer& server, int parents, int in_flight) {
                    R"({{"apiVersion":"v1","kind":"Namespace","metadata":{{"name":"{}"}}}})", ns)});
   const std::string collection =
       fmt::format("/apis/{}/namespaces/{}/replicasets", server.parent_version, ns);
-  const auto watch = must(http->open({.target = collection + "?watch=true&resourceVersion=0"}));
-  auto statuses = std::async(std::launch::async, await_statuses, std::ref(*watch), parents);
+  auto statuses =
+      std::async(std::launch::async, await_statuses, std::ref(*http), collection, parents);
 
   std::vector<net::Clock::time_point> sent(parents);
   run_load({.url = server.url,
@@ -89,7 +101,6 @@ Measured run_parents(const ParentServer& server, int parents, int in_flight) {
                 },
             .check = [](Turn, const LoadReply& reply) { return reply.status == 201; }});
   const std::vector<net::Clock::time_point> finished = statuses.get();
-  watch->cancel();
 
   const auto children =
       call(*http, {.target = fmt::format("{}/namespaces/{}/pods?limit=1", server.child_path, ns)});
