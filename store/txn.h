@@ -105,14 +105,14 @@ struct Outcome {
 
 // Transactions past any of these limits are refused.
 constexpr int max_txn_depth = 128;
-constexpr size_t max_txn_bytes = size_t{256} << 20;  // Of keys and values put.
+constexpr size_t max_txn_bytes = size_t{256} << 20;  // Of keys and values.
 constexpr size_t max_key_bytes = size_t{16} << 20;
 
 // Finds what is wrong with `txn` whatever the store holds: empty keys, a key written twice, a value
 // or lease beside `keep_value` or `keep_lease`, a limit passed. The store calls this itself.
 [[nodiscard]] Result<> check_txn(const Txn& txn);
 
-// The bytes of keys and values that both branches put.
+// The bytes of all the keys and values that `txn` carries.
 [[nodiscard]] size_t put_bytes(const Txn& txn);
 
 // True if neither branch can write.
