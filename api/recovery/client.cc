@@ -55,6 +55,11 @@ Result<SnapshotSummary> Client::snapshot(SnapshotSink sink) const {
   return SnapshotSummary{{revision}, keys};
 }
 
+Result<> Client::note_backup(Revision revision) const {
+  KEELSON_TRY(call("POST", fmt::format("backed-up?revision={}", revision)));
+  return {};
+}
+
 Result<> Client::history(const HistoryRequest& request, const LineSink& sink) const {
   KEELSON_LET(reply, call("GET", "history" + query_of(request)));
   return pass_lines(*reply, sink);

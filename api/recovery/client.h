@@ -19,6 +19,8 @@ class Client {
 
   // Succeeds only if the whole snapshot arrived.
   [[nodiscard]] Result<SnapshotSummary> snapshot(SnapshotSink sink) const;
+  // Tells the server that a snapshot of this revision is safe in its file.
+  [[nodiscard]] Result<> note_backup(Revision revision) const;
   [[nodiscard]] Result<> history(const HistoryRequest& request, const LineSink& sink) const;
   [[nodiscard]] Result<> rewind(const RewindRequest& request, const LineSink& sink) const;
 

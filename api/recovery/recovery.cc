@@ -1,5 +1,6 @@
 #include "api/recovery/recovery.h"
 
+#include <absl/strings/numbers.h>
 #include <spdlog/spdlog.h>
 
 #include <mutex>
@@ -10,6 +11,7 @@
 #include "api/net/pipe.h"
 #include "api/net/worker_pool.h"
 #include "api/recovery/answers.h"
+#include "api/recovery/last_backup.h"
 #include "api/recovery/lines.h"
 #include "store/backup/snapshot.h"
 
@@ -19,6 +21,10 @@ namespace {
 constexpr std::chrono::seconds unhealthy_lag{3};
 constexpr size_t recovery_threads = 4;
 constexpr size_t waiting_requests = 16;
+
+int64_t whole_seconds(std::chrono::microseconds time) {
+  return std::chrono::duration_cast<std::chrono::seconds>(time).count();
+}
 
 class RecoveryService final : public Recovery {
  public:
@@ -54,8 +60,7 @@ class RecoveryService final : public Recovery {
     if (status.failure) return fail(*status.failure);
     if (status.lag < unhealthy_lag) return {};
     return fail(Code::unavailable, "the archive in {} is {} seconds behind",
-                options_.archive.directory.string(),
-                std::chrono::duration_cast<std::chrono::seconds>(status.lag).count());
+                options_.archive.directory.string(), whole_seconds(status.lag));
   }
 
   [[nodiscard]] std::string metrics() const override {
@@ -76,6 +81,38 @@ class RecoveryService final : public Recovery {
     return page.text;
   }
 
+  [[nodiscard]] nlohmann::json status() const override {
+    const StoreStatus now = store_.status();
+    const StoreOptions& store = store_.options();
+    nlohmann::json status = {{"store",
+                              {{"id", fmt::format("{:x}", now.store_id)},
+                               {"revision", now.head.value},
+                               {"oldestRevision", now.floor.value},
+                               {"keys", now.keys},
+                               {"usedBytes", now.used_bytes},
+                               {"diskBytes", now.disk_bytes}}},
+                             {"problems", nlohmann::json::array()}};
+    if (now.failure) status["problems"].push_back("writes are refused: " + now.failure->message);
+    if (store.quota_bytes != 0 && now.used_bytes >= store.quota_bytes / 10 * 9) {
+      status["problems"].push_back("the store has used nine tenths of its quota; compact it");
+    }
+    if (const Result<> healthy = health(); !healthy) {
+      status["problems"].push_back(healthy.error().message);
+    }
+    if (const auto backup = recovery::last_backup(store.files, store.directory)) {
+      status["lastBackup"] = {{"time", format_time(backup->time)},
+                              {"ageSeconds", whole_seconds(store.clock->now() - backup->time)},
+                              {"revision", backup->revision.value}};
+    }
+    if (archiver_) {
+      const ArchiveStatus archive = archiver_->status();
+      status["archive"] = {{"directory", options_.archive.directory.string()},
+                           {"revision", archive.revision.value},
+                           {"lagSeconds", whole_seconds(archive.lag)}};
+    }
+    return status;
+  }
+
  private:
   static void break_off(net::Pipe& pipe) {
     pipe.fail();
@@ -87,15 +124,29 @@ class RecoveryService final : public Recovery {
     const std::string_view path = request.path();
     const std::string_view name = path.substr(std::min(path.size(), recovery_routes.size()));
     if (exchange->closed()) return;
-    if (name != "snapshot" && name != "history" && name != "rewind") {
+    if (name != "snapshot" && name != "backed-up" && name != "history" && name != "rewind") {
       return exchange->respond(net::text_response(404, "there is no such recovery route\n"));
     }
-    if (request.method != (name == "rewind" ? "POST" : "GET")) {
-      return exchange->respond(net::text_response(405, "POST a rewind, and GET the rest\n"));
+    const std::string_view method = name == "rewind" || name == "backed-up" ? "POST" : "GET";
+    if (request.method != method) {
+      return exchange->respond(net::text_response(405, fmt::format("use {} here\n", method)));
     }
+    if (name == "backed-up") return exchange->respond(note_backup(request));
     if (name == "snapshot") return send_snapshot(exchange);
     if (name == "history") return send_lines(exchange, recovery::parse_history(request));
     send_lines(exchange, recovery::parse_rewind(request));
+  }
+
+  net::Response note_backup(const net::Request& request) {
+    Revision revision;
+    if (!absl::SimpleAtoi(request.query("revision").value_or(""), &revision.value)) {
+      return net::text_response(400, "give the backup's revision\n");
+    }
+    const StoreOptions& store = store_.options();
+    const std::lock_guard lock(noting_);
+    const Result<> noted =
+        recovery::note_backup(store.files, store.directory, {store.clock->now(), revision});
+    return noted ? net::text_response(200, "") : net::text_response(500, noted.error().message);
   }
 
   std::shared_ptr<net::Pipe> open_pipe(const net::ExchangePtr& exchange, net::Response head) {
@@ -166,6 +217,7 @@ class RecoveryService final : public Recovery {
   const RecoveryOptions options_;
   std::unique_ptr<Archiver> archiver_;
   std::mutex rewinding_;
+  std::mutex noting_;
 
   mutable std::mutex mutex_;
   std::optional<Error> unfinished_;  // Why the rewind that a crash interrupted is still not whole.

@@ -5,6 +5,7 @@
 #pragma once
 #include <functional>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,9 @@ namespace keelson {
 
 // Every route starts with this. They read and write everything, so only the owner may reach them.
 constexpr std::string_view recovery_routes = "/keelson/v1/recovery/";
+
+// GET gives what `keelson status` shows, as JSON. It is the owner's too.
+constexpr std::string_view status_path = "/keelson/v1/status";
 
 struct RecoveryOptions {
   ArchiveOptions archive;  // With no directory, there is no archive.
@@ -40,6 +44,8 @@ class Recovery {
   [[nodiscard]] virtual Result<> health() const = 0;
   // In Prometheus's text format, to append to the server's own.
   [[nodiscard]] virtual std::string metrics() const = 0;
+  // The store's part of the answer at `status_path`.
+  [[nodiscard]] virtual nlohmann::json status() const = 0;
 };
 
 // Call it after opening the store, and before anything else uses the store.

@@ -1,10 +1,10 @@
-keelson_program(keelson . SOURCES main.cc
+keelson_program(keelson . SOURCES about.cc completion.cc main.cc
   LINK keelson_tools_serve keelson_tools_etcd keelson_tools_client keelson_tools_process
-       keelson_tools_recovery keelson_store CLI11::CLI11 spdlog::spdlog)
+       keelson_tools_recovery keelson_tools_daemon keelson_store absl::strings CLI11::CLI11 spdlog::spdlog)
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   target_compile_options(keelson PRIVATE -Og)
 endif()
-set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS KEELSON_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(keelson PRIVATE KEELSON_VERSION="${PROJECT_VERSION}")
 
 # Requests are made on one thread and freed on another, which glibc's allocator does slowly. The
 # libraries leave the choice to their host, and a sanitizer brings its own. jemalloc is a little

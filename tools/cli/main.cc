@@ -1,13 +1,15 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <filesystem>
 #include <vector>
 
-#include "store/store.h"
+#include "tools/cli/about.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/completion.h"
+#include "tools/daemon/daemon.h"
 
 namespace keelson::cli {
 namespace {
@@ -20,28 +22,8 @@ int report(const Result<int>& result) {
   return 1;
 }
 
-// Servers need a descriptor for each connection and table file, and the usual soft limit is 1,024.
-void raise_open_file_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-std::string version_text() {
-  return fmt::format("keelson {}\non-disk format {}", KEELSON_VERSION, format_version);
-}
-
-void add_version_command(CLI::App& app) {
-  app.set_version_flag("--version", version_text(), "Print the version");
-  on_run(*app.add_subcommand("version", "Print the version and the on-disk format"), [] {
-    fmt::print("{}\n", version_text());
-    return 0;
-  });
-}
-
 int run(std::vector<const char*> words) {
-  const bool named_etcd = Path(words[0]).filename() == "etcd";
+  const bool named_etcd = std::filesystem::path(words[0]).filename() == "etcd";
   // `keelson help COMMAND` is `keelson COMMAND --help`.
   if (!named_etcd && words.size() > 1 && std::string_view(words[1]) == "help") {
     words.erase(words.begin() + 1);
@@ -59,7 +41,12 @@ int run(std::vector<const char*> words) {
   add_client_commands(app);
   add_process_commands(app);
   add_recovery_commands(app);
-  add_version_command(app);
+  add_completion_command(app);
+  add_about_commands(app);
+  if (words.size() > 1 && words[1] == complete_word) {
+    print_completions(app, {words.begin() + 2, words.end()});
+    return 0;
+  }
   try {
     app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::RuntimeError& finished) {

@@ -52,11 +52,19 @@ struct DeleteFlags : ChoiceFlags {
   Inputs inputs;
   bool all = false;
   std::string cascade = "background";
+  std::string output;
   bool dry_run = false;
   bool wait = true;
   std::chrono::seconds timeout = default_wait;
 };
 [[nodiscard]] Result<int> run_delete(const DeleteFlags& flags);
+
+struct StatusFlags {
+  client::Target target;
+  std::string output;
+};
+inline constexpr int status_needs_attention = 2;
+[[nodiscard]] Result<int> run_status(const StatusFlags& flags);
 
 struct TokenFlags {
   client::Target target;

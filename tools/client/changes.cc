@@ -113,11 +113,9 @@ std::string_view Change::outcome() const {
 }
 
 Json Change::summary() const {
-  return {{"apiVersion", object().kind.type.api_version()},
-          {"kind", object().kind.kind},
-          {"namespace", object().ns},
-          {"name", object().name},
-          {"outcome", outcome()}};
+  Json summary = object().to_json();
+  summary["outcome"] = outcome();
+  return summary;
 }
 
 Result<Changes> gather_changes(const Session& session, const ChangeFlags& flags) {

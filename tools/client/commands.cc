@@ -31,14 +31,6 @@ Subcommand<Flags> add_command(CLI::App& parent, const std::string& name, const s
   return {command, *flags};
 }
 
-void add_output_flag(CLI::App& command, std::string& output,
-                     std::vector<std::string> more_formats = {}) {
-  more_formats.insert(more_formats.begin(), {"json", "yaml"});
-  command.add_option("-o,--output", output, "The format, if not text")
-      ->type_name("")
-      ->check(CLI::IsMember(std::move(more_formats)));
-}
-
 CLI::Option* add_input_flags(CLI::App& command, Inputs& inputs) {
   CLI::Option* files = command
                            .add_option("-f,--filename", inputs.paths,
@@ -133,14 +125,21 @@ void add_delete(CLI::App& app) {
   command.add_flag("--all", flags.all, "Every object of the kind");
   add_input_flags(command, flags.inputs)
       ->excludes("objects", "--all", "--all-namespaces", "--selector", "--field-selector");
-  command.add_option("--cascade", flags.cascade, "What becomes of the objects that these own")
-      ->type_name("")
-      ->check(CLI::IsMember({"background", "foreground", "orphan"}))
-      ->capture_default_str();
+  add_word_flag(command, "--cascade", flags.cascade, {"background", "foreground", "orphan"},
+                "What becomes of the objects that these own");
   command.add_flag("--dry-run", flags.dry_run, "Only show what would be deleted");
   command.add_flag("--wait,!--no-wait", flags.wait,
                    "Wait until they are gone, which is the default");
   add_duration_flag(command, "--timeout", flags.timeout, "How long to wait");
+  add_output_flag(command, flags.output);
+}
+
+void add_status(CLI::App& app) {
+  auto [command, flags] = add_command(
+      app, "status", "Show health, size, the last backup, and what is not converging", run_status,
+      "Exit codes: 0 all is well, 2 something needs attention, 1 no answer.\n\n"
+      "Example:\n  keelson status --data-dir D");
+  add_output_flag(command, flags.output);
 }
 
 void add_token(CLI::App& app) {
@@ -155,11 +154,8 @@ void add_token(CLI::App& app) {
   create.command.add_option("name", create.flags.name, "What to list and revoke it by")
       ->type_name("")
       ->required();
-  create.command
-      .add_option("--role", create.flags.role, "view reads all but Secrets; admin does anything")
-      ->type_name("")
-      ->check(CLI::IsMember({"view", "admin"}))
-      ->capture_default_str();
+  add_word_flag(create.command, "--role", create.flags.role, {"view", "admin"},
+                "view reads all but Secrets; admin does anything");
   add_output_flag(create.command, create.flags.output, {"kubeconfig"});
 
   const auto list = add_command(token, "list", "Show the tokens that are good", run_token_list,
@@ -181,6 +177,7 @@ void add_client_commands(CLI::App& app) {
   add_plan(app);
   add_get(app);
   add_delete(app);
+  add_status(app);
   add_token(app);
 }
 

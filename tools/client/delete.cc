@@ -90,6 +90,21 @@ Result<std::vector<Awaited>> delete_all(const Session& session, const DeleteFlag
   }
 }
 
+void print_deleted(const Session& session, const DeleteFlags& flags,
+                   const std::vector<Awaited>& deleted) {
+  Json objects = Json::array();
+  for (const Awaited& one : deleted) {
+    if (flags.output.empty()) {
+      print(fmt::format("{} {}\n", session.describe(one.object),
+                        flags.dry_run ? "would be deleted" : "deleted"));
+    } else {
+      objects.push_back(one.object.to_json());
+    }
+  }
+  if (flags.output.empty()) return;
+  print(to_document({{"deleted", std::move(objects)}, {"dryRun", flags.dry_run}}, flags.output));
+}
+
 }  // namespace
 
 Result<int> run_delete(const DeleteFlags& flags) {
@@ -97,10 +112,7 @@ Result<int> run_delete(const DeleteFlags& flags) {
   KEELSON_LET(subjects, subjects_to_delete(session, flags));
   KEELSON_LET(deleted, delete_all(session, flags, subjects));
   if (deleted.empty() && !flags.ignore_not_found) note("Nothing to delete.");
-  for (const Awaited& one : deleted) {
-    print(fmt::format("{} {}\n", session.describe(one.object),
-                      flags.dry_run ? "would be deleted" : "deleted"));
-  }
+  print_deleted(session, flags, deleted);
   KEELSON_TRY(flush_output());
   if (flags.wait && !flags.dry_run) KEELSON_TRY(wait_for(session, deleted, flags.timeout));
   return 0;

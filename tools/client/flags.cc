@@ -1,5 +1,6 @@
 #include "tools/client/flags.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 
 #include <CLI/CLI.hpp>
@@ -22,6 +23,11 @@ std::optional<std::chrono::seconds> parse_seconds(std::string text) {
   if (days) length *= hours_a_day;
   if (length < absl::ZeroDuration() || length > longest) return std::nullopt;
   return absl::ToChronoSeconds(absl::Ceil(length, absl::Seconds(1)));
+}
+
+CLI::Option* limit_to(const std::vector<std::string>& choices, CLI::Option* flag) {
+  return flag->type_name(absl::StrJoin(choices, "|"))
+      ->check(CLI::IsMember(choices).description(""));
 }
 
 }  // namespace
@@ -49,6 +55,21 @@ void add_target_flags(CLI::App& command, client::Target& target) {
 void add_namespace_flag(CLI::App& command, client::Target& target) {
   command.add_option("-n,--namespace", target.ns, "The namespace, if not the default one")
       ->type_name("NAME");
+}
+
+CLI::Option* add_word_flag(CLI::App& command, const std::string& name, std::string& value,
+                           const std::vector<std::string>& choices, const std::string& help) {
+  return limit_to(choices, command.add_option(name, value, help))->capture_default_str();
+}
+
+void add_output_flag(CLI::App& command, std::string& output,
+                     std::vector<std::string> more_formats) {
+  more_formats.insert(more_formats.begin(), {"text", "json", "yaml"});
+  const auto take = [&output](const std::string& format) {
+    output = format == "text" ? "" : format;
+  };
+  limit_to(more_formats,
+           command.add_option_function<std::string>("-o,--output", take, "The format"));
 }
 
 CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,

@@ -92,6 +92,13 @@ std::string Named::label() const {
                      kind.type.group.empty() ? "" : ".", kind.type.group, escaped(name));
 }
 
+Json Named::to_json() const {
+  return {{"apiVersion", kind.type.api_version()},
+          {"kind", kind.kind},
+          {"namespace", ns},
+          {"name", name}};
+}
+
 Named name_object(const KindInfo& kind, const Json& object) {
   return {kind, std::string(resource::namespace_of(object)),
           std::string(resource::name_of(object))};

@@ -24,6 +24,8 @@ struct Named {
   [[nodiscard]] std::string identity() const;
   // As kubectl prints it: "process.keelson.dev/web".
   [[nodiscard]] std::string label() const;
+  // As documents name it: `apiVersion`, `kind`, `namespace` and `name`.
+  [[nodiscard]] Json to_json() const;
 };
 
 [[nodiscard]] Named name_object(const resource::KindInfo& kind, const Json& object);

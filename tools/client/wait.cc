@@ -31,13 +31,6 @@ bool holds_up(const Json& condition) {
   return is_true && (type == "Reconciling" || type == "Stalled");
 }
 
-Readiness deletion_state(const Awaited& awaited, const std::optional<Json>& live) {
-  if (!live || resource::uid_of(*live) != awaited.uid) return {};
-  const Json& finalizers = resource::member(*live, "metadata", "finalizers");
-  return {State::pending, finalizers.empty() ? "it is still being deleted"
-                                             : "its deletion waits for " + finalizers.dump()};
-}
-
 Readiness look_at(const Session& session, const Awaited& awaited) {
   const Named& object = awaited.object;
   if (!awaited.deleted && !object.kind.has_status) return {};
@@ -46,7 +39,9 @@ Readiness look_at(const Session& session, const Awaited& awaited) {
     const bool may_pass = live.error().reason == resource::Reason::unavailable;
     return {may_pass ? State::pending : State::failed, live.error().message};
   }
-  if (awaited.deleted) return deletion_state(awaited, *live);
+  if (awaited.deleted) {
+    return *live && resource::uid_of(**live) == awaited.uid ? deletion_of(**live) : Readiness{};
+  }
   if (!*live) return {State::failed, "it has been deleted"};
   Readiness readiness = readiness_of(object.kind, **live);
   if (readiness.state == State::ready || object.ns.empty()) return readiness;
@@ -90,6 +85,12 @@ Readiness readiness_of(const resource::KindInfo& kind, const Json& object) {
       return {phase == "Failed" ? State::failed : State::pending, condition_text(condition)};
   }
   return phase == "Failed" ? Readiness{State::failed, "its phase is Failed"} : Readiness{};
+}
+
+Readiness deletion_of(const Json& object) {
+  const Json& finalizers = resource::member(object, "metadata", "finalizers");
+  return {State::pending, finalizers.empty() ? "it is still being deleted"
+                                             : "its deletion waits for " + finalizers.dump()};
 }
 
 Result<> wait_for(const Session& session, const std::vector<Awaited>& objects,

@@ -27,6 +27,9 @@ struct Readiness {
 // generation, and no condition says otherwise. Any other kind is ready at once.
 [[nodiscard]] Readiness readiness_of(const resource::KindInfo& kind, const Json& object);
 
+// Why an object that has been deleted is still there.
+[[nodiscard]] Readiness deletion_of(const Json& object);
+
 // Says on standard error what it is waiting for, and rides out a restart of the server.
 [[nodiscard]] Result<> wait_for(const Session& session, const std::vector<Awaited>& objects,
                                 std::chrono::seconds timeout);

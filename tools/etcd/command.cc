@@ -66,7 +66,6 @@ Result<int> run_etcd(const std::vector<std::string>& arguments) {
   }
   KEELSON_LET(config, configure_etcd(flags));
   KEELSON_TRY(start_logging(flags));
-  raise_open_file_limit();
   const StopSignals signals;
   KEELSON_LET(daemon, EtcdDaemon::start(std::move(config)));
   signals.serve_until_stopped();

@@ -3,8 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "api/net/grpc_server.h"
+#include "api/recovery/lines.h"
 #include "store/backup/etcd_directory.h"
 
 namespace keelson::cli {
@@ -118,8 +120,12 @@ void EtcdDaemon::route(const net::ExchangePtr& exchange, Routes routes) {
   const bool is_grpc = net::is_grpc(request);
   if ((is_grpc ? routes.grpc : routes.gateway) && service_->serve_api(exchange)) return;
   if (routes.probes && service_->serve_probe(exchange)) return;
-  if (routes.recovery && request.peer->is_owner && request.path().starts_with(recovery_routes)) {
-    return recovery_->handle(exchange);
+  if (routes.recovery && request.peer->is_owner) {
+    if (request.path().starts_with(recovery_routes)) return recovery_->handle(exchange);
+    if (request.path() == status_path) {
+      return exchange->respond(
+          net::make_response(200, "application/json", recovery::to_text(recovery_->status())));
+    }
   }
   exchange->respond(net::text_response(404, "404 page not found\n"));
 }

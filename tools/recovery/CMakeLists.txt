@@ -1,1 +1,1 @@
-keelson_library(PRIVATE keelson_api_recovery absl::strings CLI11::CLI11)
+keelson_library(PRIVATE keelson_api_recovery keelson_tools_client absl::strings CLI11::CLI11)

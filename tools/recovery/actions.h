@@ -1,5 +1,7 @@
 // tools/recovery/actions.h: what each recovery command does once its flags have been parsed.
 #pragma once
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -11,7 +13,7 @@ namespace keelson::cli {
 struct RecoveryFlags {
   std::string data_dir;
   std::string path;
-  std::string output = "text";
+  std::string output;  // "json", "yaml", or empty for text.
   bool replace = false;
   bool salvage = false;
   bool skip_hash_check = false;
@@ -27,8 +29,6 @@ struct RecoveryFlags {
   bool dry_run = false;
   bool show_secrets = false;
   int64_t limit = recovery::default_limit;
-
-  [[nodiscard]] bool json() const { return output == "json"; }
 };
 
 [[nodiscard]] Result<> run_backup(const RecoveryFlags& flags);
@@ -37,6 +37,9 @@ struct RecoveryFlags {
 [[nodiscard]] Result<> run_history(const RecoveryFlags& flags);
 [[nodiscard]] Result<> run_rewind(const RecoveryFlags& flags);
 
+// The user whose data directory it is, if this is root and that is someone else. Root could write
+// there, but the server could then not read it.
+[[nodiscard]] std::optional<uid_t> other_owner(const Path& data_dir);
 // Whether a server holds the data directory. An error if it has no store.
 [[nodiscard]] Result<bool> is_served(const Path& data_dir);
 

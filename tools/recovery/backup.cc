@@ -6,9 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "api/recovery/client.h"
+#include "api/recovery/last_backup.h"
 #include "store/archive/source.h"
 #include "store/backup/bolt_format.h"
 #include "store/backup/sha256.h"
+#include "tools/client/output.h"
 #include "tools/recovery/actions.h"
 #include "tools/recovery/display.h"
 
@@ -26,6 +28,19 @@ Result<recovery::SnapshotSummary> take_snapshot(const Path& data_dir, SnapshotSi
   KEELSON_LET(image, open_source({data_dir}));
   KEELSON_TRY(write_snapshot(*image, sink));
   return recovery::SnapshotSummary{image->info().revision, image->info().keys};
+}
+
+// Only the directory's owner writes in it, so a running server is asked to.
+Result<> note_backup(const Path& data_dir, Revision revision) {
+  KEELSON_LET(served, is_served(data_dir));
+  if (served) {
+    KEELSON_LET(client, recovery::Client::open(data_dir));
+    return client.note_backup(revision);
+  }
+  if (const auto owner = other_owner(data_dir)) {
+    return fail(Code::permission_denied, "{} belongs to user {}", data_dir.string(), *owner);
+  }
+  return recovery::note_backup(Files(), data_dir, {system_clock()->now(), revision});
 }
 
 // Whether `path` is `place` or lies below it, by whatever links either is reached.
@@ -66,9 +81,8 @@ Result<> check_destination(const Path& path, const Path& data_dir) {
 }
 
 Result<> back_up_to_standard_output(const RecoveryFlags& flags) {
-  if (isatty(STDOUT_FILENO) == 1 || flags.json()) {
-    return fail(Code::invalid_argument,
-                "`keelson backup -` needs a pipe or a file, and no -o json");
+  if (isatty(STDOUT_FILENO) == 1 || !flags.output.empty()) {
+    return fail(Code::invalid_argument, "`keelson backup -` needs a pipe or a file, and no -o");
   }
   KEELSON_TRY(take_snapshot(flags.data_dir, [](std::string_view piece, uint64_t) -> Result<> {
     const size_t written = std::fwrite(piece.data(), 1, piece.size(), stdout);
@@ -101,11 +115,15 @@ Result<> run_backup(const RecoveryFlags& flags) {
   };
   KEELSON_LET(bytes, save_snapshot(Files(), flags.path, source, progress.callback()));
   progress.clear();
-  if (flags.json()) {
-    print_json({{"file", flags.path},
-                {"revision", summary.revision.value},
-                {"keys", summary.keys},
-                {"bytes", bytes}});
+  if (const Result<> noted = note_backup(flags.data_dir, summary.revision); !noted) {
+    note("The backup is whole, but `keelson status` will not know of it: " + noted.error().message);
+  }
+  if (!flags.output.empty()) {
+    print_document({{"file", flags.path},
+                    {"revision", summary.revision.value},
+                    {"keys", summary.keys},
+                    {"bytes", bytes}},
+                   flags.output);
   } else {
     fmt::print("Saved {} at revision {} to {} ({:.1f} MiB).\n", counted(summary.keys, "key"),
                summary.revision, flags.path, static_cast<double>(bytes) / bytes_in_mib);

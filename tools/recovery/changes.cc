@@ -33,21 +33,21 @@ std::string key_of(const Line& line) { return printable(get_bytes(line, "key").v
 
 int64_t number_of(const Line& line, const char* name) { return line.value(name, int64_t{0}); }
 
-// Passes the lines of an answer to `print`, or prints them as JSON.
+// Passes the lines of an answer to `print`, or prints them as a document.
 Result<> show_answer(const RecoveryFlags& flags, absl::FunctionRef<Result<>(const LineSink&)> ask,
                      absl::FunctionRef<void(const Line&)> print) {
   ProgressDisplay progress;
-  JsonAnswer json;
+  AnswerDocument document(flags.output);
   KEELSON_TRY(ask([&](const Line& line) {
     if (line.value("type", "") == "progress") {
       progress.show(line.value("stage", ""), number_of(line, "done"), number_of(line, "total"));
       return Result<>();
     }
     progress.clear();
-    flags.json() ? json.add(line) : print(line);
+    flags.output.empty() ? print(line) : document.add(line);
     return Result<>();
   }));
-  if (flags.json()) json.finish();
+  if (!flags.output.empty()) document.finish();
   return {};
 }
 
@@ -162,7 +162,8 @@ Result<> run_rewind(const RecoveryFlags& flags) {
   KEELSON_TRY(show_answer(
       flags, [&](const LineSink& sink) { return client.rewind(request, sink); },
       print_rewind_line));
-  if (flags.dry_run && !flags.json()) fmt::print("This was a dry run: nothing has changed.\n");
+  if (flags.dry_run && flags.output.empty())
+    fmt::print("This was a dry run: nothing has changed.\n");
   return {};
 }
 

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tools/client/flags.h"
 #include "tools/recovery/actions.h"
 
 namespace keelson::cli {
@@ -24,8 +25,7 @@ RecoveryCommand add_command(CLI::App& parent, const std::string& name, const std
                                ->envname("KEELSON_DATA_DIR")
                                ->check(not_empty)
                                ->type_name("DIR");
-  app.add_option("-o,--output", flags->output, "How to report")
-      ->check(CLI::IsMember({"text", "json"}));
+  add_output_flag(app, flags->output);
   on_run(app, [flags, action] { return action(*flags).map([] { return 0; }); });
   return {app, *flags, data_dir};
 }
@@ -35,7 +35,8 @@ CLI::Option* add_text(CLI::App& app, const std::string& name, std::optional<std:
   return app
       .add_option_function<std::string>(
           name, [&text](const std::string& given) { text = given; }, help)
-      ->check(not_empty);
+      ->check(not_empty)
+      ->type_name(name.starts_with('-') ? "WHEN" : "");
 }
 
 void add_listing_flags(CLI::App& app, RecoveryFlags& flags, const std::string& limit_help) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/recovery/lines.h"
+#include "tools/client/output.h"
 
 namespace keelson::cli {
 namespace {
@@ -14,6 +15,10 @@ constexpr std::chrono::seconds quiet_at_first{1};
 constexpr std::chrono::milliseconds terminal_interval{100};
 constexpr std::chrono::milliseconds log_interval{5000};
 constexpr size_t excerpt_bytes = 60;
+
+std::string yaml_of(const recovery::Line& line) {
+  return to_document(nlohmann::json::parse(recovery::to_text(line)), "yaml");
+}
 
 }  // namespace
 
@@ -63,20 +68,27 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void print_json(const recovery::Line& document) { fmt::print("{}\n", recovery::to_text(document)); }
+void print_document(const recovery::Line& document, std::string_view format) {
+  print(format == "yaml" ? yaml_of(document) : recovery::to_text(document) + "\n");
+}
 
-void JsonAnswer::add(recovery::Line line) {
+void AnswerDocument::add(recovery::Line line) {
+  const bool as_yaml = format_ == "yaml";
   const std::string type = line.value("type", "");
   line.erase("type");
-  if (type == "change") {
-    fmt::print("{}\n{}", changes_++ == 0 ? R"({"changes":[)" : ",", recovery::to_text(line));
-  } else if (type != "progress") {
-    members_ += fmt::format(",\n{}:{}", recovery::to_text(type), recovery::to_text(line));
+  if (type != "change") {
+    members_ += as_yaml ? yaml_of({{type, line}})
+                        : fmt::format(",\n{}:{}", recovery::to_text(type), recovery::to_text(line));
+  } else if (as_yaml) {
+    print((changes_++ == 0 ? "changes:\n" : "") + yaml_of(recovery::Line::array({line})));
+  } else {
+    print((changes_++ == 0 ? "{\"changes\":[\n" : ",\n") + recovery::to_text(line));
   }
 }
 
-void JsonAnswer::finish() {
-  fmt::print("{}]{}}}\n", changes_ == 0 ? R"({"changes":[)" : "", members_);
+void AnswerDocument::finish() {
+  if (format_ == "yaml") return print((changes_ == 0 ? "changes: []\n" : "") + members_);
+  print(fmt::format("{}]{}}}\n", changes_ == 0 ? R"({"changes":[)" : "", members_));
 }
 
 }  // namespace keelson::cli

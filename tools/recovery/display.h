@@ -1,4 +1,4 @@
-// tools/recovery/display.h: how the recovery commands show progress, keys, values and JSON.
+// tools/recovery/display.h: how the recovery commands show progress, keys, values and documents.
 #pragma once
 #include <chrono>
 
@@ -34,15 +34,18 @@ class ProgressDisplay {
 // "1 key", "2 keys".
 [[nodiscard]] std::string counted(int64_t count, std::string_view noun);
 
-void print_json(const recovery::Line& document);
+// `format` is "json" or "yaml", here and below.
+void print_document(const recovery::Line& document, std::string_view format);
 
-// Prints the lines of an answer as one JSON document, without holding them.
-class JsonAnswer {
+// Prints the lines of an answer as one document, without holding the changes.
+class AnswerDocument {
  public:
+  explicit AnswerDocument(std::string format) : format_(std::move(format)) {}
   void add(recovery::Line line);
   void finish();
 
  private:
+  std::string format_;
   size_t changes_ = 0;
   std::string members_;
 };

@@ -26,16 +26,13 @@ Result<Source> source_of(const RecoveryFlags& flags) {
   return source;
 }
 
-// Root could write the store, but the server's own user could then not read it.
 Result<> check_owner(const Path& data_dir) {
-  struct stat info{};
-  const bool found =
-      stat(store_path(data_dir).c_str(), &info) == 0 || stat(data_dir.c_str(), &info) == 0;
-  if (!found || geteuid() != 0 || info.st_uid == 0) return {};
+  const auto owner = other_owner(data_dir);
+  if (!owner) return {};
   return fail(
       Code::permission_denied,
       "{0} belongs to user {1}; restore as that user, with `sudo -u '#{1}' keelson restore`",
-      data_dir.string(), info.st_uid);
+      data_dir.string(), *owner);
 }
 
 // Damage in a store or an archive need not be the end.
@@ -131,6 +128,14 @@ Line json_of(const Verified& verified) {
 
 }  // namespace
 
+std::optional<uid_t> other_owner(const Path& data_dir) {
+  struct stat info{};
+  const bool found =
+      stat(store_path(data_dir).c_str(), &info) == 0 || stat(data_dir.c_str(), &info) == 0;
+  if (!found || geteuid() != 0 || info.st_uid == 0) return std::nullopt;
+  return info.st_uid;
+}
+
 Result<> run_restore(const RecoveryFlags& flags) {
   KEELSON_LET(source, source_of(flags));
   KEELSON_TRY(check_owner(flags.data_dir));
@@ -141,8 +146,8 @@ Result<> run_restore(const RecoveryFlags& flags) {
                                             .progress = progress.callback()});
   progress.clear();
   if (!report) return fail(with_advice(report.error(), source));
-  if (flags.json()) {
-    print_json(json_of(*report));
+  if (!flags.output.empty()) {
+    print_document(json_of(*report), flags.output);
   } else {
     print_report(*report, flags);
   }
@@ -159,8 +164,8 @@ Result<> run_verify(const RecoveryFlags& flags) {
   const auto verified = verify(source, Files(), progress.callback());
   progress.clear();
   if (!verified) return fail(with_advice(verified.error(), source));
-  if (flags.json()) {
-    print_json(json_of(*verified));
+  if (!flags.output.empty()) {
+    print_document(json_of(*verified), flags.output);
     return {};
   }
   fmt::print("The {} {} is sound: {} at {}.\n", name_of(verified->kind), source.path.string(),
