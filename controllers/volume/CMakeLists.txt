@@ -1,0 +1,1 @@
+keelson_library(PUBLIC keelson_controllers_runtime PRIVATE absl::random_random absl::strings)
