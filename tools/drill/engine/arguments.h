@@ -29,7 +29,7 @@ enum class Ability {
 };
 
 // A length of time, written "2s", or "1s..3s" to draw it from the seed each time.
-struct Span {
+struct Interval {
   Duration least{};
   Duration most = least;
 
@@ -57,7 +57,8 @@ class Arguments {
                                             std::optional<std::int64_t> fallback = {}) = 0;
   [[nodiscard]] virtual Duration duration(std::string_view name,
                                           std::optional<Duration> fallback = {}) = 0;
-  [[nodiscard]] virtual Span span(std::string_view name, std::optional<Duration> fallback = {}) = 0;
+  [[nodiscard]] virtual Interval interval(std::string_view name,
+                                          std::optional<Duration> fallback = {}) = 0;
   [[nodiscard]] virtual Json json(std::string_view name) = 0;
   // A file or folder that exists, relative to the drill's own file.
   [[nodiscard]] virtual Path path(std::string_view name) = 0;
