@@ -12,8 +12,14 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+
+# Inside another project, only what that project links is built.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
 
 # Each layer may use only the ones before it.
 add_subdirectory(store)
@@ -22,7 +28,13 @@ add_subdirectory(api)
 add_subdirectory(controllers)
 add_subdirectory(tools)
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
+
 if(KEELSON_DEVELOP)
+  find_package(GTest CONFIG REQUIRED)
+  find_package(benchmark CONFIG REQUIRED)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)

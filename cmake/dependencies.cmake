@@ -22,8 +22,3 @@ foreach(name IN ITEMS libcrypt libnghttp2 libxxhash re2 rocksdb yaml-0.1)
     set_target_properties(PkgConfig::${name} PROPERTIES INTERFACE_COMPILE_OPTIONS "${options}")
   endif()
 endforeach()
-
-if(KEELSON_DEVELOP)
-  find_package(GTest CONFIG REQUIRED)
-  find_package(benchmark CONFIG REQUIRED)
-endif()
