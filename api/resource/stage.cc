@@ -101,6 +101,15 @@ Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime no
       now_(timestamp_text(now)),
       trust_caches_(trust_caches) {}
 
+Reply<> Stage::require_term(Revision term) {
+  const std::string key(keys::leader);
+  assumed_.emplace(key, term);
+  if (trust_caches_) return {};
+  KEELSON_LET(latest, kv_.get(key));
+  if (latest && latest->mod_revision == term) return {};
+  return refuse(Reason::conflict, "the instance that made this write is no longer the leader");
+}
+
 Reply<> Stage::add(const Guard& guard) {
   KEELSON_LET(served, resolve(guard.ref.type));
   KEELSON_LET(ref, locate(*served.kind, guard.ref, Subresource::none));

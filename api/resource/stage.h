@@ -36,7 +36,8 @@ class Stage {
   // With `trust_caches` false, it reads namespaces and definitions from the Kv.
   Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime now, bool trust_caches);
 
-  // Guards first, then writes.
+  // The term and guards first, then writes.
+  [[nodiscard]] Reply<> require_term(Revision term);
   [[nodiscard]] Reply<> add(const Guard& guard);
   [[nodiscard]] Reply<> add(const Write& write);
   void drop_parsed_objects();

@@ -66,6 +66,8 @@ struct Commit {
   std::vector<Write> writes = {};
   std::vector<Guard> guards = {};
   bool dry_run = false;  // run every check, store nothing
+  // If not zero, the commit is a `conflict` unless this term of leadership is still the latest.
+  Revision term = {};
 };
 
 // Bounds on one Commit.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <ranges>
 
 #include "api/access/access.h"
 #include "api/access/etcd_access.h"
@@ -10,10 +11,9 @@
 #include "api/net/server.h"
 #include "api/resource/registry.h"
 #include "api/rest/api.h"
-#include "controllers/deletion/deletion.h"
 #include "controllers/plane/controller_metrics.h"
 #include "controllers/plane/preview_route.h"
-#include "controllers/process/processes.h"
+#include "controllers/plane/wiring.h"
 #include "watch/hub.h"
 
 namespace keelson {
@@ -37,17 +37,29 @@ Result<> make_private(const Path& directory) {
               directory.string(), error.message());
 }
 
+bool is_at_or_below(std::string_view path, std::string_view top) {
+  return path.starts_with(top) &&
+         (path.size() == top.size() || top.ends_with('/') || path[top.size()] == '/');
+}
+
 // The members are in the order in which they are opened, and each may use those before it.
 class LocalPlane final : public ControlPlane {
  public:
+  explicit LocalPlane(PlaneOptions options) : options_(std::move(options)) {}
+
   ~LocalPlane() override {
     server_.stop();
     // A rewind that is under way still calls the runtime, as do the metrics.
     etcd_.reset();
     recovery_.reset();
+    previews_.reset();
+    rest_.reset();
+    runtime_.reset();
+    for (const auto& stop : std::views::reverse(wiring_.stops)) stop();
   }
 
-  Result<> open(PlaneOptions options) {
+  Result<> open() {
+    PlaneOptions& options = options_;
     std::optional<net::Endpoint> tcp;
     if (!options.listen.empty()) {
       KEELSON_LET(endpoint, parse_listen(options.listen));
@@ -57,7 +69,7 @@ class LocalPlane final : public ControlPlane {
     if (options.data_dir.empty()) return fail(Code::invalid_argument, "a data directory is needed");
     options.data_dir = std::filesystem::absolute(options.data_dir);
 
-    KEELSON_TRY(create_runtime(options));
+    KEELSON_TRY(create_runtime());
     KEELSON_TRY(open_storage(options));
     KEELSON_LET(access, access::Access::open({options.data_dir, options.extra_names}));
     access_ = std::move(access);
@@ -71,10 +83,15 @@ class LocalPlane final : public ControlPlane {
       url_ = bound.endpoint().url();
       listener = std::move(bound);
     }
+    plane::Starting starting{*client_, *registry_, *access_, url_, {}};
+    starting.api.authenticate = [this](const net::Request& request) {
+      return access_->authenticate(request);
+    };
+    for (const auto& start : wiring_.starts) KEELSON_TRY(start(starting));
     KEELSON_TRY(runtime_->start(*client_));
     is_running_ = true;
 
-    const net::Handler handler = make_handler();
+    const net::Handler handler = make_handler(std::move(starting));
     KEELSON_TRY(server_.serve(std::move(socket), handler));
     if (listener) KEELSON_TRY(server_.serve(std::move(*listener), handler, access_->tls()));
     return {};
@@ -86,15 +103,9 @@ class LocalPlane final : public ControlPlane {
   Store& store() override { return *store_; }
 
  private:
-  Result<> create_runtime(const PlaneOptions& options) {
-    controllers::Controllers all = deletion::all_controllers();
-    if (options.processes) {
-      KEELSON_LET(processes, process::Processes::open({.data_dir = options.data_dir}));
-      processes_ = std::move(processes);
-      all.push_back(processes_->controller());
-    }
-    all.insert(all.end(), options.controllers.begin(), options.controllers.end());
-    KEELSON_LET(runtime, controllers::Runtime::create(std::move(all)));
+  Result<> create_runtime() {
+    KEELSON_TRY(plane::wire_all(wiring_));
+    KEELSON_LET(runtime, controllers::Runtime::create(std::move(wiring_.controllers)));
     runtime_ = std::move(runtime);
     return {};
   }
@@ -117,23 +128,21 @@ class LocalPlane final : public ControlPlane {
     return {};
   }
 
-  net::Handler make_handler() {
+  net::Handler make_handler(plane::Starting starting) {
     etcd::ServiceOptions service;
     if (!url_.empty()) service.client_urls = {url_};
     service.server_stats = [this] { return server_.stats(); };
     service.archive_health = [this] { return recovery_->health(); };
-    service.more_metrics = [this] {
-      return recovery_->metrics() + controller_metrics(runtime_->stats());
+    service.more_metrics = [this, others = std::move(starting.metrics)] {
+      std::string text = recovery_->metrics() + controller_metrics(runtime_->stats());
+      for (const auto& other : others) text += other();
+      return text;
     };
     policy_ = access::make_etcd_policy(*access_);
     etcd_ = etcd::make_service(*store_, *hub_, *policy_, std::move(service));
 
-    rest::ApiOptions api;
-    api.authenticate = [this](const net::Request& request) {
-      return access_->authenticate(request);
-    };
-    if (processes_) api.subresources = processes_->routes(*client_);
-    rest_ = rest::make_api(*registry_, std::move(api));
+    routes_ = std::move(starting.routes);
+    rest_ = rest::make_api(*registry_, std::move(starting.api));
     previews_ = std::make_unique<PreviewRoute>(*runtime_);
     return access_->guard([this](const net::ExchangePtr& exchange) { route(exchange); });
   }
@@ -146,9 +155,14 @@ class LocalPlane final : public ControlPlane {
     if ((path == "/health" || path == "/metrics") && etcd_->serve_probe(exchange)) return;
     if (path.starts_with(recovery_routes)) return recovery_->handle(exchange);
     if (path == controllers::preview_path) return previews_->handle(exchange);
+    for (const plane::Route& route : routes_) {
+      if (is_at_or_below(path, route.path)) return route.handle(exchange);
+    }
     rest_->handle(exchange);
   }
 
+  PlaneOptions options_;
+  std::unique_ptr<leader::Leadership> leadership_ = leader::sole_leadership();
   net::Loop loop_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Recovery> recovery_;
@@ -157,7 +171,8 @@ class LocalPlane final : public ControlPlane {
   std::unique_ptr<resource::Registry> registry_;
   std::unique_ptr<resource::Client> client_;
   std::unique_ptr<access::Access> access_;
-  std::unique_ptr<process::Processes> processes_;
+  plane::Wiring wiring_{options_, *leadership_};
+  std::vector<plane::Route> routes_;
   std::unique_ptr<controllers::Runtime> runtime_;
   std::atomic<bool> is_running_ = false;
   std::unique_ptr<auth::Policy> policy_;
@@ -171,8 +186,8 @@ class LocalPlane final : public ControlPlane {
 }  // namespace
 
 Result<std::unique_ptr<ControlPlane>> ControlPlane::open(PlaneOptions options) {
-  auto plane = std::make_unique<LocalPlane>();
-  KEELSON_TRY(plane->open(std::move(options)));
+  auto plane = std::make_unique<LocalPlane>(std::move(options));
+  KEELSON_TRY(plane->open());
   return plane;
 }
 

@@ -4,6 +4,7 @@
 //
 // It holds the store, the resource API, the etcd protocol, backups, and the built-in controllers.
 #pragma once
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +20,19 @@ class Runtime;
 
 namespace keelson {
 
+// An etcd cluster that holds the state of several instances. See docs/high-availability.md.
+struct SharedStore {
+  std::string url;  // "etcd://HOST:PORT,HOST:PORT". Empty: the embedded store, in `data_dir`.
+  // PEM files. Any of them turns TLS on, as does "etcds://".
+  Path ca_file;
+  Path cert_file;
+  Path key_file;
+  // "HOST:PORT" at which other machines reach this instance, if that is not `listen`.
+  std::string advertise;
+  // How long a silent leader keeps its place.
+  std::chrono::milliseconds leader_timeout = std::chrono::seconds(5);
+};
+
 struct PlaneOptions {
   Path data_dir;  // Made if it is missing, and kept at 0700.
   // "HOST:PORT", always with TLS and credentials; port 0 picks one. Empty: only D/keelson.sock.
@@ -27,7 +41,13 @@ struct PlaneOptions {
   Retention history = {.age = std::chrono::hours(24), .bytes = uint64_t{1} << 30};
   ArchiveOptions archive;
   bool processes = true;  // Serve the Process kind, and run what it declares.
-  std::vector<std::shared_ptr<controllers::Reconciler>> controllers;  // The embedder's own.
+  // The embedder's own. Where several instances share a store, only the leader runs the first list.
+  std::vector<std::shared_ptr<controllers::Reconciler>> controllers;
+  std::vector<std::shared_ptr<controllers::Reconciler>> machine_controllers;
+  SharedStore shared_store;
+  // Of this machine's Node. Under a shared store it also names the instance, and empty means the
+  // name that the directory had before, or else one made from the host's.
+  std::string node_name;
 };
 
 // Callable from any thread. Destroying it stops serving and closes the store; processes go on

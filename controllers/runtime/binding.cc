@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "controllers/leader/leadership.h"
 #include "controllers/runtime/call_context.h"
 #include "controllers/runtime/guarded_call.h"
 
@@ -100,7 +101,27 @@ Binding::Binding(size_t place, Reconciler& controller, const Setup& setup, Bookk
       controller_(controller),
       setup_(setup),
       books_(std::move(books)),
-      services_(services) {}
+      services_(services),
+      leadership_(std::ranges::count(services.options.machine_controllers, controller.name()) > 0
+                      ? nullptr
+                      : services.options.leadership) {}
+
+bool Binding::may_act(const Tenure& tenure) const {
+  if (!services_.may_act(tenure.epoch)) return false;
+  if (leadership_ == nullptr) return true;
+  const std::optional<leader::Term> now = leadership_->term();
+  return now && now->number == tenure.term;
+}
+
+bool Binding::enter_term(Revision term) {
+  if (leadership_ == nullptr || term_.load() == term) return false;
+  log_failure(name(), "in begin_term", guarded_call([&]() -> Result<> {
+                controller_.begin_term();
+                return {};
+              }));
+  term_ = term;
+  return true;
+}
 
 bool Binding::has_filled_caches() const {
   return std::ranges::all_of(setup_.inputs, [&](const Input& input) {

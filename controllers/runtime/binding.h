@@ -50,6 +50,12 @@ struct Services {
 [[nodiscard]] PlannedStep describe(const std::string& controller, const Object* subject,
                                    const Step& step);
 
+// The circumstances in which a plan was made. It runs only while they last.
+struct Tenure {
+  uint64_t epoch = 0;
+  Revision term;  // Zero for a controller that needs no leadership.
+};
+
 // Callable from any thread. It turns the controller's exceptions into errors.
 class Binding {
  public:
@@ -66,6 +72,11 @@ class Binding {
   [[nodiscard]] Readers& readers(Overlay* overlay) {
     return overlay != nullptr ? overlay->readers(place_) : readers_;
   }
+
+  [[nodiscard]] Tenure tenure() const { return {services_.epoch, term_}; }
+  [[nodiscard]] bool may_act(const Tenure& tenure) const;
+  // False if the controller needs no leadership, or is in this term already.
+  [[nodiscard]] bool enter_term(Revision term);
 
   [[nodiscard]] bool has_filled_caches() const;
   [[nodiscard]] std::vector<Item> all_items(Overlay* overlay = nullptr) const;
@@ -88,6 +99,8 @@ class Binding {
   const Setup& setup_;
   const Bookkeeping books_;
   Services& services_;
+  const leader::Leadership* const leadership_;  // Null if it needs none.
+  std::atomic<Revision> term_;
   Readers readers_;
 };
 

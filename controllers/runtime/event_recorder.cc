@@ -44,7 +44,7 @@ std::optional<EventRecorder::Series> EventRecorder::admit(const std::string& uid
   return series;
 }
 
-void EventRecorder::record(const std::string& controller, const Object& about, const Note& note) {
+void EventRecorder::record(const std::string& controller, const Object& about, const Note& note, Revision term) {
   if (in_flight_ >= max_events_in_flight) return;
   const Metadata& metadata = about.metadata;
   const std::string name = event_name(about, note);
@@ -68,7 +68,7 @@ void EventRecorder::record(const std::string& controller, const Object& about, c
       {"count", series->count},
       {"firstTimestamp", whole_seconds(series->first)},
       {"lastTimestamp", whole_seconds(clock_.now())}};
-  resource::Commit commit;
+  resource::Commit commit{.term = term};
   commit.writes.push_back(
       resource::Write::apply(resource::types::events(), std::move(event), controller, true));
   ++in_flight_;

@@ -23,7 +23,7 @@ class EventRecorder {
 
   EventRecorder(Commits& commits, const Clock& clock) : commits_(commits), clock_(clock) {}
 
-  void record(const std::string& controller, const Object& about, const Note& note);
+  void record(const std::string& controller, const Object& about, const Note& note, Revision term);
 
  private:
   struct Series {

@@ -53,7 +53,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
         item_(std::move(taken.item)),
         setbacks_(taken.setbacks),
         was_failing_(taken.failing),
-        epoch_(services_.epoch) {}
+        tenure_(binding_.tenure()) {}
 
   void begin() {
     Result<ObjectPtr> subject = services_.settle_doubts(binding_.setup().deadline).and_then([&] {
@@ -89,7 +89,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
 
   void run_step(size_t index) {
     Step& step = schedule_.steps[index];
-    if (!services_.may_act(epoch_) || !announce(Moment::before, step)) {
+    if (!binding_.may_act(tenure_) || !announce(Moment::before, step)) {
       return finish_step(step, Setback{Ending::conflict, {}});
     }
     if (step.action.has_value()) {
@@ -152,6 +152,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
     }
     std::erase_if(commit.guards, [&](const auto& one) { return is_same_object(one.ref, subject); });
     if (!writes_subject) commit.guards.push_back({subject, version, {}});
+    commit.term = tenure_.term;
 
     services_.commits.send(std::move(commit), [self = shared_from_this(), refs = std::move(refs),
                                                then](CommitReply reply) mutable {
@@ -196,7 +197,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
   }
 
   void fail_with(Note note) {
-    if (!services_.may_act(epoch_)) return end(Ending::conflict);
+    if (!binding_.may_act(tenure_)) return end(Ending::conflict);
     note.message = presentable(std::move(note.message));
     const ObjectPtr current = item_.cache->get(item_.key);
     if (!current || current->metadata.version != version_) return end(Ending::failed, note.message);
@@ -234,7 +235,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
   void record(const Note& note) {
     if (services_.halted) return;
     services_.events.record(binding_.name(), *subject_,
-                            {note.reason, presentable(note.message), note.warning});
+                            {note.reason, presentable(note.message), note.warning}, tenure_.term);
   }
 
   void end(Ending kind, const std::string& failure = {}) {
@@ -249,7 +250,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
   const Item item_;
   const int setbacks_;
   const bool was_failing_;
-  const uint64_t epoch_;
+  const Tenure tenure_;
   ObjectPtr subject_;  // As measured.
   Schedule schedule_;
   size_t stage_end_ = 0;

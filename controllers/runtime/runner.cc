@@ -140,10 +140,7 @@ void Runner::finish_sweep(SweepReport report) {
 
 void Runner::ask_for_sweep(Duration at) { sweep_at_ = earlier_of(sweep_at_, at); }
 
-bool Runner::may_start() const {
-  const Services& services = binding_.services();
-  return services.may_act(services.epoch);
-}
+bool Runner::may_start() const { return binding_.may_act(binding_.tenure()); }
 
 bool Runner::has_work() const {
   return !tasks_.empty() ||

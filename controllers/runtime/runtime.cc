@@ -6,6 +6,7 @@
 #include <set>
 #include <shared_mutex>
 
+#include "controllers/leader/leadership.h"
 #include "controllers/runtime/guarded_call.h"
 #include "controllers/runtime/runner.h"
 #include "controllers/runtime/simulation.h"
@@ -125,6 +126,7 @@ class ControllerRuntime final : public Runtime, private CacheListener {
         KEELSON_TRY(guarded_call([&] { return member.controller->start(); }));
       }
     }
+    begin_term();
     if (options_.mode != RuntimeOptions::Mode::manual) services_->informers.start_thread();
     return {};
   }
@@ -156,6 +158,17 @@ class ControllerRuntime final : public Runtime, private CacheListener {
     ++services_->epoch;
     for (const auto& runner : runners_) {
       if (runner->has_begun()) runner->begin_round();
+    }
+  }
+
+  void begin_term() override {
+    const std::lock_guard lock(pause_mutex_);
+    const auto term = options_.leadership != nullptr ? options_.leadership->term() : std::nullopt;
+    if (!term) return;
+    // The caches may yet lack the last leader's writes.
+    ++services_->doubts;
+    for (const auto& runner : runners_) {
+      if (runner->binding().enter_term(term->number) && runner->has_begun()) runner->begin_round();
     }
   }
 

@@ -10,6 +10,10 @@
 #include "controllers/runtime/preview.h"
 #include "store/clock.h"
 
+namespace keelson::leader {
+class Leadership;
+}
+
 namespace keelson::controllers {
 
 enum class Moment { before, after };
@@ -25,6 +29,10 @@ struct RuntimeOptions {
   // Called around every step, on the thread that runs it. The runtime's own writes (finalizers and
   // status) come with an empty description. False halts the runtime, as a crash would.
   std::function<bool(Moment, const PlannedStep&)> on_step;
+  // If set, controllers act only during its terms, and each of their writes is guarded by the term.
+  // Between terms their caches stay current. It must outlive the runtime.
+  const leader::Leadership* leadership = nullptr;
+  std::vector<std::string> machine_controllers;  // The names of those that act whoever leads.
 };
 
 // Counts are since the runtime started.
@@ -67,6 +75,8 @@ class Runtime {
   // step starts, and no plan made meanwhile is run. Afterwards everything is reconciled and swept.
   virtual void pause() = 0;
   virtual void resume() = 0;
+  // Call it when a term of `RuntimeOptions::leadership` has begun. It does not wait.
+  virtual void begin_term() = 0;
 
   // For Mode::manual. Brings the caches up to date and does one piece of work. False if there was
   // none, or the runtime has halted.

@@ -6,7 +6,7 @@ namespace keelson::controllers {
 namespace {
 
 struct Sweep {
-  uint64_t epoch = 0;
+  Tenure tenure;
   std::mutex mutex;
   size_t unfinished = 0;
   SweepReport report;
@@ -20,7 +20,7 @@ void remove_stray(Runner& runner, Sweep& sweep, const Tagged<std::any>& stray) {
     return !services.options.on_step || services.announce(moment, step);
   };
   std::optional<Result<>> done;
-  if (services.may_act(sweep.epoch) && announce(Moment::before)) {
+  if (binding.may_act(sweep.tenure) && announce(Moment::before)) {
     spdlog::info("controller {}: {}", binding.name(), step.description);
     done = binding.perform(*stray.removal, nullptr);
     announce(Moment::after);
@@ -50,7 +50,7 @@ PlannedStep describe_stray(const std::string& controller, const Tagged<std::any>
 
 void run_sweep(Runner& runner) {
   const auto sweep = std::make_shared<Sweep>();
-  sweep->epoch = runner.binding().services().epoch;
+  sweep->tenure = runner.binding().tenure();
   auto strays = runner.binding().find_strays();
   if (!strays) {
     return runner.finish_sweep({.failure = "cannot look for strays: " + strays.error().message});

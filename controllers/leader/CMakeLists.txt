@@ -1,0 +1,1 @@
+keelson_library(PUBLIC keelson_api_kv)
