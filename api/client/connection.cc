@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "api/client/failover.h"
 #include "api/kubeconfig/kubeconfig.h"
 
 namespace keelson::client {
@@ -17,7 +18,7 @@ constexpr std::size_t max_quoted_bytes = 200;
 constexpr std::chrono::seconds failure_body_timeout{30};
 
 struct Route {
-  net::Endpoint endpoint;
+  std::vector<net::Endpoint> endpoints;
   net::HttpClientOptions options;
   std::string ns;
   std::string advice;
@@ -30,28 +31,38 @@ std::string environment(const char* name) {
 
 Route through_socket(const std::string& data_dir) {
   return {
-      .endpoint = {.unix_path = Path(data_dir) / "keelson.sock"},
+      .endpoints = {{.unix_path = Path(data_dir) / "keelson.sock"}},
       .advice = fmt::format("Is `keelson serve --data-dir {}` running, as this user?", data_dir)};
+}
+
+Result<Route> through_https(const std::vector<std::string>& servers,
+                            const net::TlsClientOptions& tls, const std::string& token) {
+  Route route{.options = {.tls = tls}, .advice = "Is the server running, and at that address?"};
+  for (const std::string& server : servers) {
+    const Result<net::Endpoint> endpoint = net::Endpoint::parse(server);
+    if (!endpoint || !endpoint->tls) {
+      return fail(Code::invalid_argument, "the server must be https://HOST:PORT, not \"{}\"",
+                  server);
+    }
+    route.endpoints.push_back(*endpoint);
+  }
+  if (!token.empty()) route.options.headers.add("authorization", "Bearer " + token);
+  return route;
 }
 
 Result<Route> through_kubeconfig(const std::string& file, const std::string& context_name) {
   KEELSON_LET(context, kubeconfig::read(file, context_name));
-  const Result<net::Endpoint> endpoint = net::Endpoint::parse(context.server);
-  if (!endpoint || !endpoint->tls) {
-    return fail(Code::invalid_argument,
-                "kubeconfig {}: the server must be https://HOST:PORT, not \"{}\"", file,
-                context.server);
-  }
-  Route route{.endpoint = *endpoint,
-              .options = {.tls = context.tls},
-              .ns = context.ns,
-              .advice = fmt::format(
-                  "Is the server that {} names running, and is that file up to date?", file)};
-  if (!context.token.empty()) route.options.headers.add("authorization", "Bearer " + context.token);
+  context.other_servers.insert(context.other_servers.begin(), context.server);
+  Result<Route> route = through_https(context.other_servers, context.tls, context.token);
+  if (!route) return fail(route.error().code, "kubeconfig {}: {}", file, route.error().message);
+  route->ns = context.ns;
+  route->advice =
+      fmt::format("Is the server that {} names running, and is that file up to date?", file);
   return route;
 }
 
 Result<Route> find_route(Target target) {
+  if (!target.servers.empty()) return through_https(target.servers, target.tls, target.token);
   if (!target.data_dir.empty() && !target.kubeconfig.empty()) {
     return fail(Code::invalid_argument, "give --data-dir or --kubeconfig, not both");
   }
@@ -77,7 +88,7 @@ Connection::Connection(std::unique_ptr<net::HttpClient> http, std::string ns, st
 Result<std::shared_ptr<Connection>> Connection::open(const Target& target) {
   KEELSON_LET(route, find_route(target));
   route.options.headers.add("user-agent", "keelson");
-  KEELSON_LET(http, net::HttpClient::create(route.endpoint, route.options));
+  KEELSON_LET(http, make_failover_client(route.endpoints, route.options));
   if (!target.ns.empty()) route.ns = target.ns;
   return std::make_shared<Connection>(std::move(http), route.ns.empty() ? "default" : route.ns,
                                       route.advice);

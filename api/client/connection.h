@@ -4,6 +4,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "api/net/http_client.h"
 #include "api/resource/status.h"
@@ -12,13 +13,17 @@ namespace keelson::client {
 
 using Json = nlohmann::json;
 
-// Set one of the two paths. With neither, the environment decides: KEELSON_DATA_DIR, then
-// KUBECONFIG.
+// Set one of the two paths, or `servers`. With none, the environment decides: KEELSON_DATA_DIR,
+// then KUBECONFIG.
 struct Target {
   std::string data_dir = {};    // Reached through the Unix socket in it.
   std::string kubeconfig = {};  // Reached over HTTPS.
   std::string context = {};     // Of the kubeconfig. Empty: its current one.
   std::string ns = {};          // Empty: the context's, or else "default".
+  // In place of a kubeconfig: "https://HOST:PORT" of each instance, and the credentials for them.
+  std::vector<std::string> servers = {};
+  net::TlsClientOptions tls = {};
+  std::string token = {};
 };
 
 // Callable from any thread.

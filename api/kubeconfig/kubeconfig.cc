@@ -13,6 +13,8 @@ using resource::member;
 using resource::text_of;
 using yaml::Json;
 
+constexpr std::string_view servers_extension = "keelson.dev/instances";
+
 std::string text_field(const Json& section, std::string_view name) {
   return std::string(text_of(member(section, name)));
 }
@@ -44,6 +46,15 @@ Result<std::string> read_token(const Json& user, const Path& folder) {
   return token;
 }
 
+std::vector<std::string> read_other_servers(const Json& cluster) {
+  std::vector<std::string> servers;
+  const Json extension = named(cluster, "extension", servers_extension).value_or(Json());
+  for (const Json& server : member(extension, "servers")) {
+    if (server != member(cluster, "server")) servers.emplace_back(text_of(server));
+  }
+  return servers;
+}
+
 Result<Context> read_context(const Json& config, std::string_view name, const Path& folder) {
   if (name.empty()) name = text_of(member(config, "current-context"));
   if (name.empty())
@@ -68,7 +79,8 @@ Result<Context> read_context(const Json& config, std::string_view name, const Pa
               .insecure_skip_verify = member(cluster, "insecure-skip-tls-verify") == true},
       .user = text_field(context, "user"),
       .token = token,
-      .ns = text_field(context, "namespace")};
+      .ns = text_field(context, "namespace"),
+      .other_servers = read_other_servers(cluster)};
 }
 
 }  // namespace
@@ -88,8 +100,12 @@ std::string to_text(const Context& context) {
   const auto only = [](const std::string& name, const char* what, const Json& body) {
     return Json::array({Json{{"name", name}, {what, body}}});
   };
-  const Json cluster = {{"server", context.server},
-                        {"certificate-authority-data", absl::Base64Escape(context.tls.ca_pem)}};
+  Json cluster = {{"server", context.server},
+                  {"certificate-authority-data", absl::Base64Escape(context.tls.ca_pem)}};
+  if (!context.other_servers.empty()) {
+    cluster["extensions"] =
+        only(std::string(servers_extension), "extension", {{"servers", context.other_servers}});
+  }
   return yaml::emit(
       {{"apiVersion", "v1"},
        {"kind", "Config"},

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/net/tls.h"
 #include "store/files.h"
@@ -16,6 +17,8 @@ struct Context {
   std::string user = {};
   std::string token = {};
   std::string ns = {};
+  // More instances of the same control plane. They are kept in an extension, which kubectl ignores.
+  std::vector<std::string> other_servers = {};
 };
 
 // An empty `context` means the current one. Files that it names are read too, relative to its own

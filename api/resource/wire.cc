@@ -193,7 +193,7 @@ std::optional<UnknownFields> parse_field_validation(std::string_view name) {
 
 Json encode(Commit commit) {
   Json json = {{"dryRun", commit.dry_run}};
-  if (commit.term) json["term"] = commit.term.value;
+  if (commit.term) json["term"] = std::to_string(commit.term.value);
   for (Write& write : commit.writes) json["writes"].push_back(write_json(std::move(write)));
   for (const Guard& guard : commit.guards) {
     Json& entry = json["guards"].emplace_back(ref_json(guard.ref));
@@ -235,7 +235,7 @@ Reply<Commit> decode_commit(Json json) {
   return decoded("commit", [&] {
     Members top(std::move(json), "");
     Commit commit{.dry_run = top.take("dryRun", false),
- .term = {top.take("term", std::int64_t{0})}};
+                  .term = top.version("term").value_or(Revision{})};
     for (Members& write : top.objects("writes")) commit.writes.push_back(take_write(write));
     for (Members& guard : top.objects("guards")) {
       commit.guards.push_back({guard.ref(), guard.version("resourceVersion"), guard.text("uid")});

@@ -9,6 +9,7 @@ class SoleLeadership final : public Leadership {
 
   [[nodiscard]] std::optional<Term> term() const override { return Term{.since = since_}; }
   [[nodiscard]] std::optional<Instance> leader() const override { return Instance{}; }
+  [[nodiscard]] std::vector<Instance> others() const override { return {}; }
 
  private:
   std::chrono::microseconds since_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "store/clock.h"
 
@@ -38,6 +39,8 @@ class Leadership {
   [[nodiscard]] virtual std::optional<Term> term() const = 0;
   // Who led when this instance last heard. Empty between terms.
   [[nodiscard]] virtual std::optional<Instance> leader() const = 0;
+  // The other instances that were alive when this one last heard, by name.
+  [[nodiscard]] virtual std::vector<Instance> others() const = 0;
 };
 
 // Of an instance that is alone: it has led since this call.

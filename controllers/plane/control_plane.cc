@@ -87,6 +87,7 @@ class LocalPlane final : public ControlPlane {
     starting.api.authenticate = [this](const net::Request& request) {
       return access_->authenticate(request);
     };
+    if (options.passive) wiring_.starts.clear();
     for (const auto& start : wiring_.starts) KEELSON_TRY(start(starting));
     KEELSON_TRY(runtime_->start(*client_));
     is_running_ = true;
@@ -105,13 +106,19 @@ class LocalPlane final : public ControlPlane {
  private:
   Result<> create_runtime() {
     KEELSON_TRY(plane::wire_all(wiring_));
-    KEELSON_LET(runtime, controllers::Runtime::create(std::move(wiring_.controllers)));
+    controllers::RuntimeOptions running;
+    if (options_.passive) running.mode = controllers::RuntimeOptions::Mode::plan_only;
+    KEELSON_LET(runtime,
+                controllers::Runtime::create(std::move(wiring_.controllers), std::move(running)));
     runtime_ = std::move(runtime);
     return {};
   }
 
   Result<> open_storage(const PlaneOptions& options) {
-    KEELSON_LET(store, open_store({.directory = options.data_dir, .retention = options.history}));
+    StoreOptions stored{.directory = options.data_dir, .retention = options.history};
+    stored.files = options.files;
+    stored.clock = options.clock;
+    KEELSON_LET(store, open_store(stored));
     store_ = std::move(store);
     KEELSON_TRY(make_private(options.data_dir));
     const auto around_rewind = [this](bool rewinding) {

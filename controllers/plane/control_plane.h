@@ -48,6 +48,11 @@ struct PlaneOptions {
   // Of this machine's Node. Under a shared store it also names the instance, and empty means the
   // name that the directory had before, or else one made from the host's.
   std::string node_name;
+  // Serves every kind, but runs no controller and starts no feature: for looking at a copy.
+  bool passive = false;
+  // The embedded store's, for injecting faults.
+  Files files = {};
+  std::shared_ptr<Clock> clock = system_clock();
 };
 
 // Callable from any thread. Destroying it stops serving and closes the store; processes go on

@@ -40,8 +40,8 @@ class Reconciler {
   // threads, which the destructor joins.
   [[nodiscard]] virtual Result<> start() { return {}; }
   // Where several instances share a store: this one has become the leader, and its passes are about
-  // to begin. Drop what memory holds, since others have acted meanwhile. Must be quick. A pass of an
-  // earlier term may still be running, but can take no further step.
+  // to begin. Drop what memory holds, since others have acted meanwhile. Must be quick. A pass of
+  // an earlier term may still be running, but can take no further step.
   virtual void begin_term() {}
   // The object is gone: drop what memory holds for it. Never runs beside a pass for that name.
   virtual void forget(const Metadata& /*last*/) {}

@@ -44,7 +44,8 @@ std::optional<EventRecorder::Series> EventRecorder::admit(const std::string& uid
   return series;
 }
 
-void EventRecorder::record(const std::string& controller, const Object& about, const Note& note, Revision term) {
+void EventRecorder::record(const std::string& controller, const Object& about, const Note& note,
+                           Revision term) {
   if (in_flight_ >= max_events_in_flight) return;
   const Metadata& metadata = about.metadata;
   const std::string name = event_name(about, note);

@@ -10,6 +10,7 @@
 #include "controllers/plane/control_plane.h"
 #include "tools/client/flags.h"
 #include "tools/daemon/daemon.h"
+#include "tools/serve/serve.h"
 
 namespace keelson::cli {
 namespace {
@@ -55,12 +56,16 @@ void add_history_flags(CLI::App& command, PlaneOptions& plane) {
 }  // namespace
 
 void add_serve_commands(CLI::App& app) {
-  const auto flags = std::make_shared<ServeFlags>();
   CLI::App& command = *app.add_subcommand("serve", "Run the control plane");
   command.footer(
       "Examples:\n"
       "  keelson serve --data-dir /var/lib/keelson\n"
       "  keelson serve --data-dir /var/lib/keelson --listen 0.0.0.0:7443 --archive /mnt/backup");
+  make_serve_command(command);
+}
+
+void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> adjust) {
+  const auto flags = std::make_shared<ServeFlags>();
   command
       .add_option("--data-dir", flags->plane.data_dir,
                   "Holds the store, the credentials and admin.kubeconfig; made if missing")
@@ -81,7 +86,10 @@ void add_serve_commands(CLI::App& app) {
   command.add_option("--log-level", flags->log_level, "debug, info, warn or error")
       ->type_name("LEVEL")
       ->capture_default_str();
-  on_run(command, [flags] { return serve(*flags); });
+  on_run(command, [flags, adjust = std::move(adjust)] {
+    if (adjust) adjust(flags->plane);
+    return serve(*flags);
+  });
 }
 
 }  // namespace keelson::cli
