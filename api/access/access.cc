@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "api/access/certificates.h"
 #include "api/access/etcd_login.h"
 #include "api/access/issuer.h"
+#include "api/access/join.h"
 #include "api/net/grpc_server.h"
 #include "api/net/worker_pool.h"
 #include "api/resource/wire.h"
@@ -91,6 +93,8 @@ class FileAccess final : public Access {
     return identify(request, nullptr);
   }
 
+  void serve_role(Role role, RoleHandler handler) override { roles_[role] = std::move(handler); }
+
   net::Handler guard(net::Handler next) override {
     return [this, next = std::move(next)](const net::ExchangePtr& exchange) {
       const net::Request& request = exchange->request();
@@ -99,6 +103,7 @@ class FileAccess final : public Access {
         limit_time(*exchange);
         return health ? next(exchange) : etcd_login_.handle(exchange);
       }
+      if (request.path() == join_path) return serve_join(exchange);
       const bool about_tokens = is_token_route(request.path());
       // Whoever revokes their own token still gets the answer.
       const std::optional<Caller> caller = identify(request, about_tokens ? nullptr : exchange);
@@ -109,6 +114,7 @@ class FileAccess final : public Access {
                              ? "Unauthorized: the request has no token"
                              : "Unauthorized: the token is unknown or revoked");
       }
+      if (resource::is_narrow(caller->role)) return serve_narrow(exchange, *caller, next);
       if (caller->role != Role::admin && is_for_admins(request)) {
         limit_time(*exchange);
         return turn_away(
@@ -131,18 +137,50 @@ class FileAccess final : public Access {
     return tokens_->find(secret_in(request), opened);
   }
 
+  void serve_narrow(const net::ExchangePtr& exchange, const Caller& caller,
+                    const net::Handler& next) const {
+    const net::Request& request = exchange->request();
+    const std::string own_routes = fmt::format("/keelson/v1/{}/", resource::role_name(caller.role));
+    if (!net::is_grpc(request) && !is_token_route(request.path())) {
+      if (request.path().starts_with(own_routes)) return next(exchange);
+      if (const auto owner = roles_.find(caller.role); owner != roles_.end()) {
+        return owner->second(exchange, caller);
+      }
+    }
+    limit_time(*exchange);
+    turn_away(exchange, Reason::forbidden,
+              fmt::format("the token \"{}\" reaches only {}", caller.name, own_routes));
+  }
+
+  // Both secrets are in headers, so a stranger gets neither a body read nor a place in the queue.
+  void serve_join(const net::ExchangePtr& exchange) {
+    limit_time(*exchange);
+    const net::Request& request = exchange->request();
+    const std::string_view join_secret = request.headers.get(join_header);
+    if (request.method != "POST" ||
+        (!tokens_->is_join_token(join_secret) && !tokens_->find(secret_in(request)))) {
+      return turn_away(exchange, Reason::unauthorized,
+                       "the join token is unknown, used or revoked");
+    }
+    on_disk_worker(exchange, [this, exchange, join_secret] {
+      exchange->respond(issuer_.redeem(join_secret, secret_in(exchange->request())));
+    });
+  }
+
+  void on_disk_worker(const net::ExchangePtr& exchange, net::Task task) {
+    if (disk_worker_.submit(std::move(task))) return;
+    exchange->respond(rest::status_response(
+        {Reason::too_many_requests, "too many requests about tokens are waiting; try again"}));
+  }
+
   void serve_tokens(const net::ExchangePtr& exchange) {
     net::read_body(exchange, max_token_request_bytes, [this, exchange](Result<std::string> body) {
       if (!body) return exchange->respond(rest::status_response(body.error()));
-      const bool queued = disk_worker_.submit([this, exchange, text = std::move(*body)] {
+      on_disk_worker(exchange, [this, exchange, text = std::move(*body)] {
         // The token may have been revoked while its request waited.
         if (!authenticate(exchange->request())) return exchange->abort();
         exchange->respond(issuer_.answer(exchange->request(), text));
       });
-      if (!queued) {
-        exchange->respond(rest::status_response(
-            {Reason::too_many_requests, "too many requests about tokens are waiting; try again"}));
-      }
     });
   }
 
@@ -162,6 +200,7 @@ class FileAccess final : public Access {
   const Certificates certificates_;
   const std::unique_ptr<Tokens> tokens_;
   Issuer issuer_;
+  std::map<Role, RoleHandler> roles_;
   const net::GrpcRouter etcd_login_ = make_etcd_login(*tokens_);
   net::WorkerPool disk_worker_{1, max_waiting_token_requests};
   std::jthread renewer_;

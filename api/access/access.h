@@ -10,6 +10,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,9 @@
 namespace keelson::access {
 
 inline constexpr std::string_view tokens_path = "/keelson/v1/tokens";  // See issuer.h.
+
+// Answers a request made with a narrow role. It runs on the loop, with the body unread.
+using RoleHandler = std::function<void(const net::ExchangePtr&, const resource::Caller&)>;
 
 struct AccessOptions {
   Path data_dir;
@@ -57,9 +61,14 @@ class Access {
   [[nodiscard]] virtual std::optional<resource::Caller> authenticate(
       const net::Request& request) const = 0;
 
+  // A narrow role reaches `next` only under its own prefix, /keelson/v1/ROLE/, where a route learns
+  // the subject from `authenticate`. All of its other requests go to `handler`, and are refused if
+  // there is none. Call this before any server starts.
+  virtual void serve_role(resource::Role role, RoleHandler handler) = 0;
+
   // The handler for every listener, with all other routes in `next`. It serves the token routes,
   // and refuses a request
-  //   - without credentials, unless it is a health check;
+  //   - without credentials, unless it is a health check or a join;
   //   - from `view` for anything under /keelson/ but the list of kinds.
   // Revoking a token breaks off the exchanges that it opened.
   [[nodiscard]] virtual net::Handler guard(net::Handler next) = 0;

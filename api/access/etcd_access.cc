@@ -8,7 +8,7 @@ namespace {
 std::unique_ptr<auth::Policy> make_key_policy(const Access& access) {
   const auto identify = [&access](const net::Request& request) -> std::optional<auth::Caller> {
     const std::optional<resource::Caller> caller = access.authenticate(request);
-    if (!caller) return std::nullopt;
+    if (!caller || resource::is_narrow(caller->role)) return std::nullopt;
     return auth::Caller{caller->name, caller->role == resource::Role::admin};
   };
   return auth::make_guard_policy({.identify = identify,

@@ -14,7 +14,7 @@ net::GrpcRouter make_etcd_login(Tokens& tokens) {
         etcdserverpb::AuthenticateRequest request;
         const bool readable = request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
         const auto holder = readable ? tokens.find(request.password()) : std::nullopt;
-        if (!holder || holder->name != request.name()) {
+        if (!holder || holder->name != request.name() || resource::is_narrow(holder->role)) {
           return call.fail({net::GrpcCode::invalid_argument,
                             "etcdserver: authentication failed, invalid user ID or password"});
         }

@@ -1,12 +1,16 @@
 #include "api/access/issuer.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <absl/time/time.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
+#include "api/access/join.h"
 #include "api/kubeconfig/kubeconfig.h"
 #include "api/rest/api.h"
 
@@ -15,10 +19,39 @@ namespace {
 
 using resource::Json;
 
+constexpr std::chrono::seconds usual_join_ttl = std::chrono::days(1);
+constexpr std::chrono::seconds longest_join_ttl = std::chrono::days(365);
+constexpr std::size_t max_subject_bytes = 63;
+// What `make_secret` gives. Anything shorter may be guessable.
+constexpr std::size_t min_lasting_secret_bytes = 51;
+
 Json token_json(const TokenInfo& info) {
-  return {{"name", info.caller.name},
-          {"role", resource::role_name(info.caller.role)},
-          {"created", info.created}};
+  Json json = {{"name", info.caller.name},
+               {"role", resource::role_name(info.caller.role)},
+               {"created", info.created}};
+  if (!info.caller.subject.empty()) json["subject"] = info.caller.subject;
+  if (!info.expires.empty()) json["expires"] = info.expires;
+  return json;
+}
+
+std::string token_time(Time time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
+                          absl::FromUnixMicros(time.time_since_epoch().count()),
+                          absl::UTCTimeZone());
+}
+
+// It becomes the name of an object.
+bool is_subject(std::string_view name) {
+  const auto is_plain = [](unsigned char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c);
+  };
+  const auto is_label = [&](absl::string_view label) {
+    return !label.empty() && is_plain(label.front()) && is_plain(label.back()) &&
+           std::ranges::all_of(label, [&](char c) { return c == '-' || is_plain(c); });
+  };
+  const std::vector<absl::string_view> labels =
+      absl::StrSplit(absl::string_view(name.data(), name.size()), '.');
+  return name.size() <= max_subject_bytes && std::ranges::all_of(labels, is_label);
 }
 
 }  // namespace
@@ -66,8 +99,9 @@ resource::Reply<Json> Issuer::create(std::string_view body) {
   if (!role) {
     return resource::refuse(
         resource::Reason::bad_request,
-        R"(send {"name": NAME, "role": ROLE}, where ROLE is "admin" or "view")");
+        R"(send {"name": NAME, "role": ROLE}, where ROLE is "admin", "view", "node" or "site")");
   }
+  if (resource::is_narrow(*role)) return invite(*role, wanted);
   const TokenInfo info = made_now({std::string(text_of(member(wanted, "name"))), *role});
   KEELSON_LET(secret, tokens_.create(info));
   spdlog::info("created the {} token {}", resource::role_name(*role), info.caller.name);
@@ -75,6 +109,45 @@ resource::Reply<Json> Issuer::create(std::string_view body) {
   created["token"] = secret;
   if (!url_.empty()) created["kubeconfig"] = kubeconfig_for(info.caller.name, secret);
   return created;
+}
+
+resource::Reply<Json> Issuer::invite(resource::Role role, const Json& wanted) {
+  const std::string_view kind = resource::role_name(role);
+  const std::string subject(resource::text_of(resource::member(wanted, "name")));
+  if (!is_subject(subject)) {
+    return resource::refuse(
+        resource::Reason::bad_request,
+        fmt::format(
+            "a {}'s name is up to {} lower-case letters, digits, '-' and '.', like a host name",
+            kind, max_subject_bytes));
+  }
+  const Json& seconds = resource::member(wanted, "ttlSeconds");
+  if (!seconds.is_null() &&
+      (!seconds.is_number_unsigned() || seconds < 1 || seconds > longest_join_ttl.count())) {
+    return resource::refuse(resource::Reason::bad_request,
+                            "a join token lasts between one second and 365 days");
+  }
+  const auto ttl = seconds.is_null() ? usual_join_ttl : std::chrono::seconds(seconds.get<int>());
+  TokenInfo info = made_now({fmt::format("{}@{}", subject, kind), role, subject});
+  info.expires = token_time(std::chrono::ceil<std::chrono::seconds>(clock_.now() + ttl));
+  KEELSON_LET(secret, tokens_.create(info));
+  spdlog::info("created a join token for the {} {}", kind, subject);
+  Json created = token_json(info);
+  created["token"] = to_text(Credential{role, subject, authority_, secret});
+  if (!url_.empty()) created["server"] = url_;
+  return created;
+}
+
+net::Response Issuer::redeem(std::string_view join_secret, std::string_view lasting) {
+  if (lasting.size() < min_lasting_secret_bytes) {
+    return rest::status_response(
+        {resource::Reason::bad_request, "the lasting secret must hold 256 random bits"});
+  }
+  const auto holder = tokens_.redeem(join_secret, lasting, token_time(clock_.now()));
+  if (!holder) return rest::status_response(holder.error());
+  spdlog::info("the {} {} has joined", resource::role_name(holder->role), holder->subject);
+  return rest::json_response(
+      200, {{"role", resource::role_name(holder->role)}, {"subject", holder->subject}});
 }
 
 Result<> Issuer::revoke(std::string_view name) {
@@ -112,8 +185,7 @@ std::string Issuer::unused_admin_name() const {
 }
 
 TokenInfo Issuer::made_now(resource::Caller caller) const {
-  const absl::Time now = absl::FromUnixMicros(clock_.now().time_since_epoch().count());
-  return {std::move(caller), absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", now, absl::UTCTimeZone())};
+  return {std::move(caller), token_time(clock_.now())};
 }
 
 std::string Issuer::kubeconfig_for(std::string user, std::string token) const {

@@ -3,6 +3,10 @@
 //   GET    /keelson/v1/tokens        {"tokens": [{"name", "role", "created"}]}
 //   POST   /keelson/v1/tokens        takes {"name", "role"}; 201, with "token" and "kubeconfig" too
 //   DELETE /keelson/v1/tokens/NAME   revokes it
+//
+// For a narrow role, "name" is the subject, and "token" is a join token (see join.h) that lasts for
+// "ttlSeconds", by default a day. It is listed as SUBJECT@ROLE, with "expires" until it is
+// redeemed.
 #pragma once
 
 #include <mutex>
@@ -26,7 +30,12 @@ class Issuer {
   // Answers a request for one of the routes above. It checks no credentials.
   [[nodiscard]] net::Response answer(const net::Request& request, std::string_view body);
 
+  // Answers a request to `join_path`.
+  [[nodiscard]] net::Response redeem(std::string_view join_secret, std::string_view lasting);
+
  private:
+  [[nodiscard]] resource::Reply<resource::Json> invite(resource::Role role,
+                                                       const resource::Json& wanted);
   [[nodiscard]] resource::Reply<resource::Json> create(std::string_view body);
   [[nodiscard]] Result<> revoke(std::string_view name);
   [[nodiscard]] Result<> refresh_admin_kubeconfig();

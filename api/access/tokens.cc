@@ -34,12 +34,9 @@ Result<> check_token_name(std::string_view name) {
       max_token_name_bytes, punctuation);
 }
 
-Result<std::string> make_secret() {
-  std::string random(secret_bytes, '\0');
-  if (RAND_priv_bytes(reinterpret_cast<unsigned char*>(random.data()), secret_bytes) != 1) {
-    return fail(Code::internal, "the system gave no random bytes");
-  }
-  return "keelson_" + absl::WebSafeBase64Escape(random);
+// The name of a narrow token is made from its subject, which the issuer has checked.
+Result<> check_holder(const resource::Caller& holder) {
+  return check_token_name(resource::is_narrow(holder.role) ? holder.subject : holder.name);
 }
 
 void remember(std::vector<std::weak_ptr<net::Exchange>>& exchanges, const net::ExchangePtr& added) {
@@ -51,6 +48,14 @@ void remember(std::vector<std::weak_ptr<net::Exchange>>& exchanges, const net::E
 }
 
 }  // namespace
+
+Result<std::string> make_secret() {
+  std::string random(secret_bytes, '\0');
+  if (RAND_priv_bytes(reinterpret_cast<unsigned char*>(random.data()), secret_bytes) != 1) {
+    return fail(Code::internal, "the system gave no random bytes");
+  }
+  return "keelson_" + absl::WebSafeBase64Escape(random);
+}
 
 Tokens::Tokens(Path file)
     : file_(std::move(file)), sha256_(EVP_MD_fetch(nullptr, "SHA256", nullptr), EVP_MD_free) {}
@@ -81,12 +86,14 @@ Result<> Tokens::load() {
   if (!member(stored, "tokens").is_array()) return damaged();
   for (const nlohmann::json& token : member(stored, "tokens")) {
     const auto role = resource::parse_role(text_of(member(token, "role")));
-    const std::string name(text_of(member(token, "name")));
-    const std::string bytes = absl::HexStringToBytes(std::string(text_of(member(token, "sha256"))));
+    const auto text_at = [&](const char* key) { return std::string(text_of(member(token, key))); };
+    const std::string bytes = absl::HexStringToBytes(text_at("sha256"));
     Hash hash{};
-    if (!role || !check_token_name(name) || bytes.size() != hash.size()) return damaged();
+    if (!role || bytes.size() != hash.size()) return damaged();
+    const resource::Caller holder{text_at("name"), *role, text_at("subject")};
+    if (!check_holder(holder)) return damaged();
     std::ranges::copy(bytes, hash.begin());
-    entries_[hash].info = {{name, *role}, std::string(text_of(member(token, "created")))};
+    entries_[hash].info = {holder, text_at("created"), text_at("expires")};
   }
   return {};
 }
@@ -110,21 +117,28 @@ Result<> Tokens::save(const Listing& tokens) const {
                       {"role", resource::role_name(info.caller.role)},
                       {"created", info.created},
                       {"sha256", absl::BytesToHexString({hash.data(), hash.size()})}});
+    if (!info.caller.subject.empty()) stored.back()["subject"] = info.caller.subject;
+    if (!info.expires.empty()) stored.back()["expires"] = info.expires;
   }
   return Files().replace(file_, nlohmann::json{{"tokens", std::move(stored)}}.dump(2) + "\n");
 }
 
 Result<std::string> Tokens::create(TokenInfo info) {
-  KEELSON_TRY(check_token_name(info.caller.name));
+  KEELSON_TRY(check_holder(info.caller));
   const std::lock_guard change(change_mutex_);
   Listing tokens = listing();
   const auto same_name = [&](const auto& token) {
     return token.second.caller.name == info.caller.name;
   };
-  if (std::ranges::any_of(tokens, same_name)) {
-    return fail(Code::already_exists,
-                "a token named \"{}\" exists; revoke it first, or choose another name",
-                info.caller.name);
+  std::optional<Hash> replaced;
+  if (const auto earlier = std::ranges::find_if(tokens, same_name); earlier != tokens.end()) {
+    if (info.expires.empty() || earlier->second.expires.empty()) {
+      return fail(Code::already_exists,
+                  "a token named \"{}\" exists; revoke it first, or choose another name",
+                  info.caller.name);
+    }
+    replaced = earlier->first;
+    tokens.erase(earlier);
   }
   if (tokens.size() >= max_tokens) {
     return fail(Code::too_large, "there are already {} tokens; revoke some first", max_tokens);
@@ -134,8 +148,43 @@ Result<std::string> Tokens::create(TokenInfo info) {
   tokens.emplace_back(hash, info);
   KEELSON_TRY(save(tokens));
   const std::lock_guard lock(mutex_);
+  if (replaced) entries_.erase(*replaced);
   entries_[hash].info = std::move(info);
   return secret;
+}
+
+Result<resource::Caller> Tokens::redeem(std::string_view join_secret, std::string_view lasting,
+                                        std::string_view now) {
+  const Hash spent = hash_of(join_secret);
+  const Hash kept = hash_of(lasting);
+  const std::lock_guard change(change_mutex_);
+  Listing tokens = listing();
+  const auto known = std::ranges::find(tokens, kept, &Listing::value_type::first);
+  if (known != tokens.end() && known->second.expires.empty() &&
+      resource::is_narrow(known->second.caller.role)) {
+    return known->second.caller;
+  }
+  const auto offered = std::ranges::find(tokens, spent, &Listing::value_type::first);
+  if (known != tokens.end() || offered == tokens.end() || offered->second.expires.empty()) {
+    return fail(Code::unauthenticated, "the join token is unknown, used or revoked");
+  }
+  if (offered->second.expires <= now) {
+    return fail(Code::unauthenticated, "the join token expired at {}", offered->second.expires);
+  }
+  const TokenInfo info{offered->second.caller, std::string(now)};
+  *offered = {kept, info};
+  KEELSON_TRY(save(tokens));
+  const std::lock_guard lock(mutex_);
+  entries_.erase(spent);
+  entries_[kept].info = info;
+  return info.caller;
+}
+
+bool Tokens::is_join_token(std::string_view secret) const {
+  const Hash hash = hash_of(secret);
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(hash);
+  return found != entries_.end() && !found->second.info.expires.empty();
 }
 
 Result<> Tokens::revoke(std::string_view name) {
@@ -175,7 +224,7 @@ std::optional<resource::Caller> Tokens::find(std::string_view secret,
   const Hash hash = hash_of(secret);
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(hash);
-  if (found == entries_.end()) return std::nullopt;
+  if (found == entries_.end() || !found->second.info.expires.empty()) return std::nullopt;
   // Under the same lock, so that no exchange slips in behind a revocation.
   if (exchange) remember(found->second.exchanges, exchange);
   return found->second.info.caller;

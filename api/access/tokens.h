@@ -25,20 +25,31 @@ inline constexpr std::size_t max_tokens = 10'000;
 struct TokenInfo {
   resource::Caller caller;
   std::string created;  // RFC 3339
+  // Set only for a join token, which opens nothing but can be redeemed once before then.
+  std::string expires = {};
 };
 
-// Callable from any thread. create() and revoke() wait for the disk; nothing else ever does.
+[[nodiscard]] Result<std::string> make_secret();
+
+// Callable from any thread. create(), redeem() and revoke() wait for the disk; nothing else does.
 class Tokens {
  public:
   [[nodiscard]] static Result<std::unique_ptr<Tokens>> open(Path file);
 
   // Returns the secret, which cannot be had again.
+  // A join token takes the place of an earlier join token of the same name.
   [[nodiscard]] Result<std::string> create(TokenInfo info);
+  // In one step, ends a join token and makes `lasting` a token of the same name, role and subject.
+  // Safe to repeat. `now` is in the form of `TokenInfo::expires`.
+  [[nodiscard]] Result<resource::Caller> redeem(std::string_view join_secret,
+                                                std::string_view lasting, std::string_view now);
+  [[nodiscard]] bool is_join_token(std::string_view secret) const;
   // The token stops working at once, even if the file then cannot be written.
   [[nodiscard]] Result<> revoke(std::string_view name);
   [[nodiscard]] std::vector<TokenInfo> list() const;  // By name.
 
-  // Whose secret this is. If `exchange` is given, revoking the token will break it off.
+  // Whose secret this is, unless it is a join token. If `exchange` is given, revoking the token
+  // will break it off.
   [[nodiscard]] std::optional<resource::Caller> find(std::string_view secret,
                                                      const net::ExchangePtr& exchange = nullptr);
 

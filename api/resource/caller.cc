@@ -2,10 +2,13 @@
 
 namespace keelson::resource {
 
-std::string_view role_name(Role role) { return role == Role::admin ? "admin" : "view"; }
+std::string_view role_name(Role role) {
+  if (is_narrow(role)) return role == Role::node ? "node" : "site";
+  return role == Role::admin ? "admin" : "view";
+}
 
 std::optional<Role> parse_role(std::string_view name) {
-  for (const Role role : {Role::view, Role::admin}) {
+  for (const Role role : {Role::view, Role::admin, Role::node, Role::site}) {
     if (name == role_name(role)) return role;
   }
   return std::nullopt;
@@ -14,7 +17,7 @@ std::optional<Role> parse_role(std::string_view name) {
 bool is_read(std::string_view verb) { return verb == "get" || verb == "list" || verb == "watch"; }
 
 bool is_allowed(const Caller& caller, const Action& action) {
-  if (caller.role == Role::admin) return true;
+  if (caller.role != Role::view) return caller.role == Role::admin;
   const bool reaches_secrets = (action.group.empty() || action.group == "*") &&
                                (action.plural == "secrets" || action.plural == "*");
   const std::string_view part = action.subresource;

@@ -12,12 +12,18 @@ namespace keelson::resource {
 enum class Role {
   view,   // gets, lists and watches everything but Secrets
   admin,  // does anything
+  // The narrow roles. By the rules here they may do nothing: see `Access::serve_role`.
+  node,  // an agent
+  site,  // an edge site
 };
 
 struct Caller {
   std::string name;
   Role role = Role::view;
+  std::string subject = {};  // of a narrow role: the Node or Location that it speaks for
 };
+
+[[nodiscard]] inline bool is_narrow(Role role) { return role == Role::node || role == Role::site; }
 
 [[nodiscard]] std::string_view role_name(Role role);
 [[nodiscard]] std::optional<Role> parse_role(std::string_view name);
