@@ -13,7 +13,7 @@ find_package(tl-expected CONFIG REQUIRED)
 find_package(wslay CONFIG REQUIRED)
 
 # Each of these becomes the target PkgConfig::NAME.
-foreach(name IN ITEMS libcrypt libnghttp2 libxxhash re2 rocksdb yaml-0.1)
+foreach(name IN ITEMS ldns libcrypt libnghttp2 libxxhash re2 rocksdb yaml-0.1)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${name})
   # Some .pc files choose a language standard for their users.
   get_target_property(options PkgConfig::${name} INTERFACE_COMPILE_OPTIONS)

@@ -153,6 +153,13 @@ Context::Objects CallContext::fetch_metadata(const KindPtr& kind, std::string_vi
   return found;
 }
 
+Result<std::optional<Json>> CallContext::fetch_scale(const KindPtr& kind, const Key& key) {
+  auto scale = services_.client.get({kind->type, key.ns, key.name}, resource::Subresource::scale);
+  if (scale) return std::make_optional(std::move(*scale));
+  if (scale.error().reason == resource::Reason::not_found) return std::nullopt;
+  return fail(scale.error());
+}
+
 std::shared_ptr<const std::vector<KindPtr>> CallContext::kinds() {
   return services_.informers.kinds();
 }

@@ -30,6 +30,7 @@ class CallContext final : public Context {
   Objects owned_objects(const resource::Type& type) override;
   Result<ObjectPtr> fetch(const KindPtr& kind, const Key& key) override;
   Objects fetch_metadata(const KindPtr& kind, std::string_view ns) override;
+  Result<std::optional<Json>> fetch_scale(const KindPtr& kind, const Key& key) override;
   std::shared_ptr<const std::vector<KindPtr>> kinds() override;
   Result<> catch_up() override;
 

@@ -62,9 +62,12 @@ class Context {
                                              std::string_view value, size_t limit) = 0;
   [[nodiscard]] virtual Objects owned_objects(const resource::Type& type) = 0;
 
-  // These two ask the server, about any kind, and no change wakes the caller.
+  // These three ask the server, about any kind, and no change wakes the caller.
   [[nodiscard]] virtual Result<ObjectPtr> fetch(const KindPtr& kind, const Key& key) = 0;
   [[nodiscard]] virtual Objects fetch_metadata(const KindPtr& kind, std::string_view ns) = 0;
+  // An autoscaling/v1 Scale, as stored. Empty if the object is absent.
+  [[nodiscard]] virtual Result<std::optional<Json>> fetch_scale(const KindPtr& kind,
+                                                                const Key& key) = 0;
   // The preferred version of each kind that is served.
   [[nodiscard]] virtual std::shared_ptr<const std::vector<KindPtr>> kinds() = 0;
   // Waits until `kinds` and every cache hold all that was committed before the call.
