@@ -213,8 +213,8 @@ class ProcessController final : public controllers::Controller<Process, Measured
 
 }  // namespace
 
-std::shared_ptr<controllers::Reconciler> make_controller(std::shared_ptr<Machine> machine) {
-  return std::make_shared<ProcessController>(std::move(machine));
+std::shared_ptr<controllers::Reconciler> make_controller(std::shared_ptr<Host> host) {
+  return std::make_shared<ProcessController>(host->machine);
 }
 
 }  // namespace keelson::process

@@ -1,13 +1,24 @@
 // controllers/process/controller.h: keeps a machine's programs as its Processes describe them.
 #pragma once
+#include <map>
 #include <memory>
+#include <string>
 
+#include "controllers/node/identity.h"
 #include "controllers/process/machine.h"
 #include "controllers/runtime/controller.h"
 
 namespace keelson::process {
 
-[[nodiscard]] std::shared_ptr<controllers::Reconciler> make_controller(
-    std::shared_ptr<Machine> machine);
+// The machine, as one node. It does not change once the controller is set up.
+struct Host {
+  ProcessOptions options;
+  node::Identity identity;
+  std::shared_ptr<Machine> machine;
+  std::shared_ptr<Departures> departures = {};  // May be null.
+  std::map<std::string, std::string> variables = {};
+};
+
+[[nodiscard]] std::shared_ptr<controllers::Reconciler> make_controller(std::shared_ptr<Host> host);
 
 }  // namespace keelson::process

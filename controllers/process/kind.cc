@@ -16,6 +16,7 @@ constexpr int max_port = 65535;
 constexpr int max_list_items = 1024;
 constexpr int max_ports = 64;
 constexpr int max_sidecars = 16;
+constexpr int max_selector_labels = 64;
 constexpr int max_name_bytes = 253;
 constexpr int max_label_bytes = 63;
 constexpr int max_path_bytes = 1024;
@@ -23,6 +24,7 @@ constexpr int max_seconds = 365 * 24 * 60 * 60;
 constexpr int max_log_files = 1000;
 
 constexpr const char* label_pattern = "^[a-z]([-a-z0-9]*[a-z0-9])?$";
+constexpr const char* name_pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
 constexpr const char* size_pattern = "^[0-9]{1,15}(k|M|G|T|Ki|Mi|Gi|Ti)?$";
 
 void exactly_one_of(Fields& field, const std::vector<std::string>& members) {
@@ -141,6 +143,13 @@ void Limits::fields(Fields& field) {
   field("cpuSeconds", cpu_seconds).min(1).doc("It is killed after this much CPU time.");
 }
 
+void Requests::fields(Fields& field) {
+  field("cpu", cpu)
+      .pattern(R"(^([0-9]{1,9}m|[0-9]{1,6}(\.[0-9]{1,3})?)$)")
+      .doc("Cores, in quotes, such as \"2\" or \"0.5\"; or thousandths of one, such as 500m.");
+  field("memory", memory).pattern(size_pattern).doc("A size, such as 256Mi.");
+}
+
 void LogLimits::fields(Fields& field) {
   field("fileSize", file_size).pattern(size_pattern).doc("A new file is begun at this size.");
   field("files", files).min(2).max(max_log_files).doc("How many files are kept.");
@@ -159,7 +168,9 @@ void Sidecar::fields(Fields& field) {
 
 void Exit::fields(Fields& field) {
   field("reason", reason)
-      .doc("Completed, Error, Stopped, StartFailed, Unhealthy, Interrupted, Lost or Rebooted.");
+      .doc(
+          "Completed, Error, Stopped, StartFailed, Unhealthy, Interrupted, Lost, Rebooted, "
+          "Fenced or NodeLost.");
   field("message", message);
   field("code", code).doc("128 + N after signal N. Absent if unknown.");
   field("signal", signal);
@@ -188,6 +199,15 @@ void Process::Spec::fields(Fields& field) {
       .min(0)
       .max(max_seconds)
       .doc("The time between SIGTERM and SIGKILL.");
+  field("volume", volume)
+      .pattern(name_pattern)
+      .max(max_name_bytes)
+      .doc("A Volume, given as $(KEELSON_VOLUME). It runs only on that Volume's node.");
+  field("node", node).pattern(name_pattern).max(max_name_bytes).doc("It runs only on this Node.");
+  field("nodeSelector", node_selector)
+      .max(max_selector_labels)
+      .doc("It runs only on a Node that has all of these labels.");
+  field("requests", requests).doc("What its node must have to spare. These are not limits.");
 }
 
 void Process::Status::fields(Fields& field) {
@@ -200,6 +220,10 @@ void Process::Status::fields(Fields& field) {
   field("startTime", start_time).doc("Of the latest run.");
   field("ports", ports).doc("The ports that the latest run was given.");
   field("specHash", spec_hash).doc("Identifies the spec of the latest run.");
+  field("node", node).doc("The Node that it is placed on.");
+  field("movingTo", moving_to).doc("Where it will go, once its present node has stopped it.");
+  field("fenced", fenced).doc("It stops by itself when its node's lease runs out.");
+  field("fencingToken", fencing_token).doc("The latest run's KEELSON_FENCING_TOKEN.");
 }
 
 controllers::Kind Process::kind() {
@@ -216,16 +240,40 @@ controllers::Kind Process::kind() {
                   {"Pid", ".status.pid", "integer"},
                   {"Restarts", ".status.restarts", "integer"},
                   {"Age", ".metadata.creationTimestamp", "date"},
+                  {"Node", ".status.node", "string", true},
                   {"Exit", ".status.exitCode", "integer", true},
                   {"Message", R"(.status.conditions[?(@.type=="Ready")].message)", "string", true}},
-      .selectable_fields = {".status.phase"}};
+      .selectable_fields = {".status.phase", ".status.node"}};
 }
 
 std::string spec_hash(Process::Spec spec) {
   spec.restart_policy = RestartPolicy::always;
   spec.termination_grace_period = {};
+  spec.node.clear();
+  spec.node_selector.clear();
+  spec.requests.reset();
   const std::string text = controllers::encode_fields(spec).dump();
   return fmt::format("{:016x}", checksum(text));
+}
+
+bool can_move(const Process::Spec& spec) {
+  return spec.node.empty() && spec.volume.empty() && spec.restart_policy != RestartPolicy::never;
+}
+
+bool has_ended_for_good(const ProcessObject& process) {
+  const Process::Status& status = process.status;
+  const RestartPolicy policy = process.spec.restart_policy;
+  const bool stays_down = (status.phase == Phase::succeeded && policy != RestartPolicy::always) ||
+                          (status.phase == Phase::failed && policy == RestartPolicy::never);
+  return stays_down && status.spec_hash == spec_hash(process.spec);
+}
+
+int64_t cpu_in_millis(std::string_view cpu) {
+  constexpr int64_t millis_in_a_core = 1000;
+  const auto number = [](std::string_view text) { return shim::parse_integer(text).value_or(0); };
+  if (cpu.ends_with('m')) return number(cpu.substr(0, cpu.size() - 1));
+  const int64_t cores = number(shim::take_word(cpu, '.'));
+  return cores * millis_in_a_core + number(fmt::format("{:0<3}", cpu));
 }
 
 int64_t size_in_bytes(std::string_view size) {

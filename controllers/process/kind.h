@@ -3,6 +3,7 @@
 #pragma once
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -107,6 +108,13 @@ struct Limits {
   void fields(Fields& field);
 };
 
+// What the scheduler sets aside for it. Text, such as "250m" or "1.5" cores, and "256Mi".
+struct Requests {
+  std::string cpu;
+  std::string memory;
+  void fields(Fields& field);
+};
+
 struct LogLimits {
   std::string file_size = "10Mi";
   int files = 5;
@@ -155,6 +163,11 @@ struct Process {
     std::optional<LogLimits> logs;
     RestartPolicy restart_policy = RestartPolicy::always;
     std::chrono::seconds termination_grace_period{30};
+    std::string volume;
+    // These three say where it runs, and are no part of `spec_hash`.
+    std::string node;
+    std::map<std::string, std::string> node_selector;
+    std::optional<Requests> requests;
     void fields(Fields& field);
   };
 
@@ -167,6 +180,11 @@ struct Process {
     std::optional<Time> start_time;
     std::vector<Port> ports;
     std::string spec_hash;
+    // The scheduler sets `node` and `moving_to`. The node empties `node` once it has let go.
+    std::string node;
+    std::string moving_to;
+    bool fenced = false;
+    int64_t fencing_token = 0;
     void fields(Fields& field);
   };
 };
@@ -174,11 +192,22 @@ struct Process {
 using ProcessObject = controllers::Resource<Process>;
 
 inline constexpr const char* ready_condition = "Ready";
+inline constexpr const char* process_finalizer = "keelson.dev/process";
+// Processes of one namespace with the same value are spread over the nodes. Sets give it.
+inline constexpr const char* spread_label = "keelson.dev/set";
 
-// Differs for specs that need different runs. The restart policy and grace period are no part of
-// it.
+// Differs for specs that need different runs. The restart policy, the grace period and where it is
+// to run are no part of it.
 [[nodiscard]] std::string spec_hash(Process::Spec spec);
 
+// Whether it may be started elsewhere when its node is lost: it is not pinned, has no volume, and
+// may run more than once.
+[[nodiscard]] bool can_move(const Process::Spec& spec);
+// Whether it has ended, and will not run again unless its spec changes.
+[[nodiscard]] bool has_ended_for_good(const ProcessObject& process);
+
+// Thousandths of a core in a `cpu` that the schema has accepted.
+[[nodiscard]] int64_t cpu_in_millis(std::string_view cpu);
 // Bytes in a size that the schema has accepted, such as "64Ki" or "1G".
 [[nodiscard]] int64_t size_in_bytes(std::string_view size);
 

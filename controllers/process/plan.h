@@ -10,8 +10,6 @@
 
 namespace keelson::process {
 
-inline constexpr const char* process_finalizer = "keelson.dev/process";
-
 struct Measured {
   std::string spec_hash;
   Sighting seen;

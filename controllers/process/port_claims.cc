@@ -15,14 +15,6 @@ std::string claim_on(const Port& port) {
   return fmt::format("{}/{}", port.port, port.protocol == Protocol::tcp ? "TCP" : "UDP");
 }
 
-bool has_ended_for_good(const ProcessObject& process) {
-  const Process::Status& status = process.status;
-  const RestartPolicy policy = process.spec.restart_policy;
-  const bool stays_down = (status.phase == Phase::succeeded && policy != RestartPolicy::always) ||
-                          (status.phase == Phase::failed && policy == RestartPolicy::never);
-  return stays_down && status.spec_hash == spec_hash(process.spec);
-}
-
 Result<bool> is_to_run(const ProcessObject& process, controllers::Context& context) {
   if (process.deleting() || has_ended_for_good(process)) return false;
   const auto kinds = context.kinds();

@@ -1,5 +1,6 @@
 #include "controllers/process/processes.h"
 
+#include "controllers/node/identity.h"
 #include "controllers/process/controller.h"
 #include "controllers/process/routes.h"
 #include "controllers/process/streams.h"
@@ -13,8 +14,18 @@ constexpr size_t max_exec_streams = 128;
 
 class LocalProcesses final : public Processes {
  public:
-  explicit LocalProcesses(std::shared_ptr<Machine> machine)
-      : machine_(std::move(machine)), controller_(make_controller(machine_)) {}
+  explicit LocalProcesses(std::shared_ptr<Host> host)
+      : host_(std::move(host)), machine_(host_->machine), controller_(make_controller(host_)) {}
+
+  const std::string& node_name() const override { return host_->identity.name; }
+  const node::Facts& facts() const override { return host_->options.facts; }
+  std::shared_ptr<Machine> machine() const override { return machine_; }
+  void set_departures(std::shared_ptr<Departures> departures) override {
+    host_->departures = std::move(departures);
+  }
+  void set_variable(std::string name, std::string value) override {
+    host_->variables[std::move(name)] = std::move(value);
+  }
 
   std::shared_ptr<controllers::Reconciler> controller() override { return controller_; }
 
@@ -37,6 +48,7 @@ class LocalProcesses final : public Processes {
         }};
   }
 
+  const std::shared_ptr<Host> host_;
   const std::shared_ptr<Machine> machine_;
   const std::shared_ptr<controllers::Reconciler> controller_;
   Streams logs_{max_log_streams};
@@ -47,7 +59,13 @@ class LocalProcesses final : public Processes {
 
 Result<std::unique_ptr<Processes>> Processes::open(const ProcessOptions& options) {
   KEELSON_LET(machine, Machine::open(options));
-  return std::make_unique<LocalProcesses>(std::move(machine));
+  KEELSON_LET(identity, node::Identity::find(options.data_dir, options.node_name));
+  auto host = std::make_shared<Host>(Host{options, std::move(identity), std::move(machine)});
+  host->options.facts = node::completed(options.facts);
+  KEELSON_TRY(node::check_facts(host->options.facts));
+  host->variables = {{"KEELSON_NODE", host->identity.name},
+                     {"KEELSON_NODE_ADDRESS", host->options.facts.address}};
+  return std::make_unique<LocalProcesses>(std::move(host));
 }
 
 }  // namespace keelson::process

@@ -5,10 +5,13 @@
 // So they outlive this object and a restore of the store, and the next opening adopts them.
 #pragma once
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "api/rest/api.h"
+#include "controllers/node/messages.h"
 #include "store/result.h"
 
 namespace keelson::controllers {
@@ -20,10 +23,20 @@ class Client;
 
 namespace keelson::process {
 
+class Departures;
+class Machine;
+
 struct ProcessOptions {
   std::filesystem::path data_dir;
   // Holds the files of programs that run as another user, who cannot enter the data directory.
   std::filesystem::path public_dir = "/run/keelson";
+
+  // This machine's Node. Empty: the name that the directory had before, or else the host's.
+  std::string node_name = {};
+  node::Facts facts = {};  // What is left empty is measured; the address is then 127.0.0.1.
+  node::Link link = {};    // To the leader. Nothing starts without its leave.
+  // The controller's client sees only what is placed on this node.
+  bool is_agent = false;
 };
 
 class Processes {
@@ -33,7 +46,16 @@ class Processes {
   // Ends the log streams and exec sessions, and waits for their threads. Stop the server first.
   virtual ~Processes() = default;
 
-  // For `Runtime::create`. It defines the Process kind, and may outlive this object.
+  [[nodiscard]] virtual const std::string& node_name() const = 0;
+  [[nodiscard]] virtual const node::Facts& facts() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<Machine> machine() const = 0;
+
+  // Call these before `Runtime::create`. The variable is given to every program that starts later.
+  virtual void set_departures(std::shared_ptr<Departures> departures) = 0;
+  virtual void set_variable(std::string name, std::string value) = 0;
+
+  // For `Runtime::create`. It also keeps the node's lease, from its start until it is destroyed.
+  // It defines the Process kind, and may outlive this object.
   [[nodiscard]] virtual std::shared_ptr<controllers::Reconciler> controller() = 0;
   // `log` and `exec`, for `rest::ApiOptions::subresources`. `client` must outlive this object.
   [[nodiscard]] virtual std::vector<rest::SubresourceRoute> routes(resource::Client& client) = 0;

@@ -22,6 +22,9 @@ class CallContext final : public Context {
   [[nodiscard]] std::stop_token stop_token() const override;
   [[nodiscard]] std::chrono::microseconds time_left() const override;
   [[nodiscard]] bool previewing() const override { return overlay_ != nullptr; }
+  [[nodiscard]] std::any* scratch() override {
+    return overlay_ != nullptr ? &overlay_->scratch(binding_.place()) : nullptr;
+  }
 
   Result<ObjectPtr> get_object(const resource::Ref& ref) override;
   Objects list_objects(const resource::Type& type, std::string_view ns) override;

@@ -3,6 +3,7 @@
 // Reads come from caches that hold every earlier write of every plan. A kind must be declared in
 // `setup` to be read. A failed read is never an absent object.
 #pragma once
+#include <any>
 #include <chrono>
 #include <limits>
 #include <optional>
@@ -30,6 +31,8 @@ class Context {
   [[nodiscard]] virtual std::chrono::microseconds time_left() const = 0;
   // True when the plan will only be shown. The object may then be one that is not stored.
   [[nodiscard]] virtual bool previewing() const = 0;
+  // In a preview: a value that the controller's calls share until that preview ends. Else null.
+  [[nodiscard]] virtual std::any* scratch() { return nullptr; }
 
   // Empty if there is none. The namespace is ignored if the kind is cluster-scoped.
   template <typename K>

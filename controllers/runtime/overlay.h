@@ -1,6 +1,7 @@
 // controllers/runtime/overlay.h: changes that are only imagined, laid over the caches and the
 // store.
 #pragma once
+#include <any>
 #include <map>
 #include <memory>
 #include <string>
@@ -26,6 +27,7 @@ class Overlay {
   [[nodiscard]] const std::map<Key, ObjectPtr>& changed(const resource::Type& type) const;
   // What imagined passes of one controller have read.
   [[nodiscard]] Readers& readers(size_t controller) { return readers_[controller]; }
+  [[nodiscard]] std::any& scratch(size_t controller) { return scratch_[controller]; }
 
   std::vector<Effect> put(const Object& object, bool gone);
 
@@ -34,6 +36,7 @@ class Overlay {
   std::map<const Cache*, std::unique_ptr<Cache>> copies_;
   std::map<std::string, std::map<Key, ObjectPtr>> changed_;
   std::map<size_t, Readers> readers_;
+  std::map<size_t, std::any> scratch_;
   Revision changes_;
 };
 
