@@ -158,6 +158,14 @@ class RemoteKv final : public Kv {
 
 }  // namespace
 
+std::string going_back_advice(Revision seen) {
+  return fmt::format(
+      "the etcd cluster has gone back in time from revision {}, and would give out the same "
+      "revisions again. Stop every instance, and restore it with `etcdutl snapshot restore "
+      "--bump-revision 1000000000 --mark-compacted`",
+      seen);
+}
+
 Result<std::unique_ptr<Kv>> make_kv(const Options& options) {
   KEELSON_LET(cluster, Cluster::create(options));
   return std::make_unique<RemoteKv>(std::move(cluster), options.max_pending_commits);

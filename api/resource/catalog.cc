@@ -55,20 +55,24 @@ std::optional<Served> Catalog::known(const Type& type) const {
 }
 
 Reply<Served> Catalog::find(const Type& type) {
+  // Another server may have changed the definition, and said so, before our watch has.
+  if (!kv_.is_embedded()) return find_latest(type);
   if (auto served = known(type)) return std::move(*served);
-  KEELSON_TRY(refresh());
-  if (auto served = known(type)) return std::move(*served);
-  return no_such_kind(type);
+  return find_latest(type);
 }
 
 Reply<Served> Catalog::find_latest(const Type& type) {
-  KEELSON_LET(served, find(type));
-  if (served.kind->is_builtin()) return served;
-  const std::string key = keys::of({types::definitions(), {}, type.qualified_name()});
-  KEELSON_LET(latest, kv_.range({.keys = {key, {}}, .keys_only = true}));
-  if (!latest.entries.empty() && latest.entries[0].mod_revision == served.revision) return served;
+  if (auto served = known(type)) {
+    if (served->kind->is_builtin()) return std::move(*served);
+    const std::string key = keys::of({types::definitions(), {}, type.qualified_name()});
+    KEELSON_LET(latest, kv_.range({.keys = {key, {}}, .keys_only = true}));
+    if (!latest.entries.empty() && latest.entries[0].mod_revision == served->revision) {
+      return std::move(*served);
+    }
+  }
   KEELSON_TRY(refresh());
-  return find(type);
+  if (auto served = known(type)) return std::move(*served);
+  return no_such_kind(type);
 }
 
 Reply<std::vector<KindPtr>> Catalog::all() {

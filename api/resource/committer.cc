@@ -14,6 +14,11 @@ constexpr std::size_t retry_threads = 2;
 // An Event lives up to this fraction longer than its time to live.
 constexpr int lease_sharing_divisor = 60;
 
+bool may_be_outdated(const Status& refusal) {
+  return refusal.reason != Reason::conflict && refusal.reason != Reason::already_exists &&
+         refusal.reason != Reason::unavailable;
+}
+
 }  // namespace
 
 struct Committer::Job {
@@ -62,6 +67,10 @@ void Committer::commit(Commit commit, Wanted wanted, Committed done) {
 
 void Committer::attempt(const JobPtr& job) {
   Reply<Txn> txn = prepare(*job);
+  // No transaction checks a refusal, and another server may have changed a definition just now.
+  if (!txn && job->attempts == 1 && !kv_.is_embedded() && may_be_outdated(txn.error())) {
+    txn = prepare(*job);
+  }
   if (!txn) return finish(job, fail(std::move(txn.error())));
   kv_.commit(std::move(*txn),
              [this, job](const Result<Outcome>& outcome) { on_outcome(job, outcome); });

@@ -169,6 +169,7 @@ Reply<> Stage::decide_write(const Write& write) {
               decide(write, {kind, ref, exists ? &current : nullptr, slot->base, now_, uid}));
   if (ref.type == types::definitions() && decision.effect != Effect::unchanged) {
     if (member(decision.object, "spec", "names") != member(current, "spec", "names")) {
+      if (!kv_.is_embedded()) KEELSON_TRY(catalog_.refresh());
       KEELSON_TRY(catalog_.check_names(decision.object));
     }
     writes_definitions_ = true;
@@ -227,9 +228,10 @@ Reply<Served> Stage::resolve(const Type& type) {
   std::string key = keys::of({types::definitions(), {}, type.qualified_name()});
   const auto staged = slots_.find(key);
   const bool is_staged = staged != slots_.end() && staged->second.dirty;
-  KEELSON_LET(served, is_staged       ? resolve_staged(type, staged->second)
-                      : trust_caches_ ? catalog_.find(type)
-                                      : catalog_.find_latest(type));
+  std::optional<Served> known = trust_caches_ ? catalog_.known(type) : std::nullopt;
+  KEELSON_LET(served, is_staged ? resolve_staged(type, staged->second)
+                      : known   ? Reply<Served>(std::move(*known))
+                                : catalog_.find_latest(type));
   if (served.revision) assumed_.emplace(std::move(key), served.revision);
   return kinds_.emplace(type, std::move(served)).first->second;
 }

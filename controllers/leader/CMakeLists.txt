@@ -1,1 +1,2 @@
-keelson_library(PUBLIC keelson_api_kv)
+keelson_library(PUBLIC keelson_api_kv
+                PRIVATE keelson_api_resource absl::random_random spdlog::spdlog)
