@@ -13,6 +13,7 @@
 #include "api/access/etcd_login.h"
 #include "api/access/issuer.h"
 #include "api/access/join.h"
+#include "api/access/sharing.h"
 #include "api/net/grpc_server.h"
 #include "api/net/worker_pool.h"
 #include "api/resource/wire.h"
@@ -70,13 +71,23 @@ void turn_away(const net::ExchangePtr& exchange, Reason reason, std::string mess
 
 class FileAccess final : public Access {
  public:
-  FileAccess(AccessOptions options, Certificates certificates, std::unique_ptr<Tokens> tokens)
+  FileAccess(AccessOptions options, Certificates certificates, std::unique_ptr<Tokens> tokens, std::string instance_token)
       : options_(std::move(options)),
         certificates_(std::move(certificates)),
         tokens_(std::move(tokens)),
+        instance_token_(std::move(instance_token)),
         issuer_(*tokens_, *options_.clock, options_.data_dir / "admin.kubeconfig",
                 certificates_.authority_certificate()),
-        renewer_([this](const std::stop_token& stop) { keep_renewing(stop); }) {}
+        renewer_([this](const std::stop_token& stop) { keep_renewing(stop); }) {
+    if (!options_.sharing) return;
+    tokens_->admit(instance_token_, {"instance", Role::admin});
+    follower_ = follow_tokens(options_.sharing->kv, [this] { follow_others(); });
+  }
+
+  [[nodiscard]] const std::string& authority() const override {
+    return certificates_.authority_certificate();
+  }
+  [[nodiscard]] const std::string& instance_token() const override { return instance_token_; }
 
   [[nodiscard]] net::TlsServerOptions tls() const override {
     return {.cert_file = certificates_.server_file(), .key_file = certificates_.server_file()};
@@ -86,6 +97,7 @@ class FileAccess final : public Access {
     net::Endpoint address = listener;
     address.tls = true;
     if (is_wildcard(address.host)) address.host = "127.0.0.1";
+    if (options_.sharing) issuer_.advertise_others(options_.sharing->other_urls());
     return issuer_.advertise(address.url());
   }
 
@@ -184,6 +196,17 @@ class FileAccess final : public Access {
     });
   }
 
+  void follow_others() {
+    const Result<Revision> revision = tokens_->catch_up();
+    if (!revision) return spdlog::debug("cannot read the tokens: {}", revision.error().message);
+    std::vector<std::string> urls = options_.sharing->other_urls();
+    if (*revision == followed_ && urls == other_urls_) return;
+    // This may make a token and wait for the others, who may be waiting for this thread.
+    if (!disk_worker_.submit([this, urls] { issuer_.advertise_others(urls); })) return;
+    followed_ = *revision;
+    other_urls_ = std::move(urls);
+  }
+
   void keep_renewing(const std::stop_token& stop) const {
     std::mutex mutex;
     std::condition_variable_any stopped;
@@ -199,11 +222,16 @@ class FileAccess final : public Access {
   const AccessOptions options_;
   const Certificates certificates_;
   const std::unique_ptr<Tokens> tokens_;
+  const std::string instance_token_;
   Issuer issuer_;
   std::map<Role, RoleHandler> roles_;
   const net::GrpcRouter etcd_login_ = make_etcd_login(*tokens_);
   net::WorkerPool disk_worker_{1, max_waiting_token_requests};
   std::jthread renewer_;
+  // What the follower last saw.
+  Revision followed_;
+  std::vector<std::string> other_urls_;
+  std::jthread follower_;
 };
 
 }  // namespace
@@ -212,11 +240,16 @@ Result<std::unique_ptr<Access>> Access::open(AccessOptions options) {
   if (!options.clock) options.clock = system_clock();
   const Path directory = options.data_dir / "credentials";
   KEELSON_TRY(Files().make_directories(directory));
+  std::string instance_token;
+  if (options.sharing) {
+    KEELSON_LET(authority, share_authority(options.sharing->kv, directory));
+    instance_token = instance_secret(authority);
+  }
   KEELSON_LET(certificates, Certificates::open(directory, options.names));
   KEELSON_TRY(certificates.renew(options.clock->now()));
-  KEELSON_LET(tokens, Tokens::open(directory / "tokens.json"));
+  KEELSON_LET(tokens, Tokens::open(directory / "tokens.json", options.sharing));
   return std::make_unique<FileAccess>(std::move(options), std::move(certificates),
-                                      std::move(tokens));
+                                      std::move(tokens), std::move(instance_token));
 }
 
 }  // namespace keelson::access

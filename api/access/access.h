@@ -1,7 +1,8 @@
 // api/access/access.h: who may talk to a control plane, and how it proves who it is.
 //
 // Credentials are files beside the store, never keys in it. So no restore or rewind brings a
-// revoked token back or takes a good one away, and no backup holds any of them.
+// revoked token back or takes a good one away, and no backup holds any of them. Instances on a
+// shared store also keep them there: see sharing.h.
 //
 //   D/credentials/ca.pem, server.pem   each a certificate and its key
 //   D/credentials/ca.crt               the authority's certificate alone, for clients
@@ -26,6 +27,8 @@
 
 namespace keelson::access {
 
+struct Sharing;
+
 inline constexpr std::string_view tokens_path = "/keelson/v1/tokens";  // See issuer.h.
 
 // Answers a request made with a narrow role. It runs on the loop, with the body unread.
@@ -41,6 +44,7 @@ struct AccessOptions {
   std::chrono::milliseconds renewal_check = std::chrono::minutes(1);
   // A refusal, login or health check that has not ended by then is broken off.
   std::chrono::milliseconds stranger_timeout = std::chrono::seconds(10);
+  std::shared_ptr<const Sharing> sharing = {};  // Set if other instances use the same store.
 };
 
 // Callable from any thread. It must outlive the `stop` of every server that uses its handler.
@@ -52,6 +56,11 @@ class Access {
 
   // Names files that are renewed in place.
   [[nodiscard]] virtual net::TlsServerOptions tls() const = 0;
+
+  // Of the authority, as PEM.
+  [[nodiscard]] virtual const std::string& authority() const = 0;
+  // An admin's token that every instance on a shared store accepts. Otherwise empty.
+  [[nodiscard]] virtual const std::string& instance_token() const = 0;
 
   // Points admin.kubeconfig at a bound listener. The token in it stays while it is good.
   [[nodiscard]] virtual Result<> write_kubeconfig(const net::Endpoint& listener) = 0;

@@ -68,6 +68,12 @@ Result<> Issuer::advertise(std::string url) {
   return refresh_admin_kubeconfig();
 }
 
+void Issuer::advertise_others(const std::vector<std::string>& urls) {
+  const std::lock_guard lock(mutex_);
+  other_urls_.insert(urls.begin(), urls.end());
+  refresh_or_complain();
+}
+
 net::Response Issuer::answer(const net::Request& request, std::string_view body) {
   const std::lock_guard lock(mutex_);
   const std::vector<std::string> segments = request.segments();
@@ -135,6 +141,7 @@ resource::Reply<Json> Issuer::invite(resource::Role role, const Json& wanted) {
   Json created = token_json(info);
   created["token"] = to_text(Credential{role, subject, authority_, secret});
   if (!url_.empty()) created["server"] = url_;
+  if (!other_urls_.empty()) created["otherServers"] = other_urls_;
   return created;
 }
 
@@ -154,20 +161,28 @@ Result<> Issuer::revoke(std::string_view name) {
   KEELSON_TRY(tokens_.revoke(name));
   spdlog::info("revoked the token {}", name);
   // The token is revoked whatever happens to the file, which the next start writes again.
+  refresh_or_complain();
+  return {};
+}
+
+void Issuer::refresh_or_complain() {
   if (const Result<> refreshed = refresh_admin_kubeconfig(); !refreshed) {
     spdlog::error("cannot write {}: {}", admin_kubeconfig_.string(), refreshed.error().message);
   }
-  return {};
 }
 
 Result<> Issuer::refresh_admin_kubeconfig() {
   if (url_.empty()) return {};
   std::string secret = kubeconfig::read(admin_kubeconfig_).value_or(kubeconfig::Context{}).token;
   std::optional<resource::Caller> holder = tokens_.find(secret);
-  if (!holder || holder->role != resource::Role::admin) {
-    holder = {unused_admin_name(), resource::Role::admin};
-    KEELSON_LET(fresh, tokens_.create(made_now(*holder)));
-    secret = fresh;
+  while (!holder || holder->role != resource::Role::admin) {
+    const resource::Caller admin{unused_admin_name(), resource::Role::admin};
+    const Result<std::string> fresh = tokens_.create(made_now(admin));
+    // Another instance may have taken the name just now.
+    if (!fresh && fresh.error().code == Code::already_exists) continue;
+    KEELSON_TRY(fresh);
+    holder = admin;
+    secret = *fresh;
   }
   const Files files;
   const std::string text = kubeconfig_for(holder->name, secret);
@@ -192,7 +207,8 @@ std::string Issuer::kubeconfig_for(std::string user, std::string token) const {
   return kubeconfig::to_text({.server = url_,
                               .tls = {.ca_pem = authority_},
                               .user = std::move(user),
-                              .token = std::move(token)});
+                              .token = std::move(token),
+.other_servers = {other_urls_.begin(), other_urls_.end()}});
 }
 
 }  // namespace keelson::access

@@ -10,8 +10,10 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/access/tokens.h"
 #include "api/resource/status.h"
@@ -26,6 +28,9 @@ class Issuer {
 
   // Sets the address in kubeconfigs from now on, the admin's included.
   [[nodiscard]] Result<> advertise(std::string url);
+  // Adds the addresses of other instances to them. One that is down for a while stays listed. It also
+  // replaces the admin's token, if another instance has revoked it.
+  void advertise_others(const std::vector<std::string>& urls);
 
   // Answers a request for one of the routes above. It checks no credentials.
   [[nodiscard]] net::Response answer(const net::Request& request, std::string_view body);
@@ -39,6 +44,7 @@ class Issuer {
   [[nodiscard]] resource::Reply<resource::Json> create(std::string_view body);
   [[nodiscard]] Result<> revoke(std::string_view name);
   [[nodiscard]] Result<> refresh_admin_kubeconfig();
+  void refresh_or_complain();
   [[nodiscard]] std::string unused_admin_name() const;
   [[nodiscard]] TokenInfo made_now(resource::Caller caller) const;
   [[nodiscard]] std::string kubeconfig_for(std::string user, std::string token) const;
@@ -47,8 +53,9 @@ class Issuer {
   const Clock& clock_;
   const Path admin_kubeconfig_;
   const std::string authority_;
-  std::mutex mutex_;  // Guards url_ and the admin's kubeconfig.
+  std::mutex mutex_;  // Guards the addresses and the admin's kubeconfig.
   std::string url_;   // Empty while the server has only its Unix socket.
+  std::set<std::string> other_urls_;
 };
 
 }  // namespace keelson::access

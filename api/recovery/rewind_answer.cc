@@ -15,9 +15,10 @@ namespace {
 
 using Action = RewindStep::Action;
 
-// Leadership and fencing: Lease objects, ours and kube-apiserver's, and fencing tokens.
-constexpr std::array<std::string_view, 3> never_rewound = {
-    resource::keys::leases, "/registry/leases/", "/keelson/fencing/"};
+// Leadership and fencing: Lease objects, ours and kube-apiserver's, and fencing tokens. Also the
+// leader and credentials of instances that keep their state here.
+constexpr std::array<std::string_view, 4> never_rewound = {
+    resource::keys::leases, resource::keys::cluster, "/registry/leases/", "/keelson/fencing/"};
 
 const char* name_of(Action action) {
   if (action == Action::erase) return "delete";

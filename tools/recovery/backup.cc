@@ -7,6 +7,7 @@
 
 #include "api/recovery/client.h"
 #include "api/recovery/last_backup.h"
+#include "api/recovery/shared_recovery.h"
 #include "store/archive/source.h"
 #include "store/backup/bolt_format.h"
 #include "store/backup/sha256.h"
@@ -96,13 +97,19 @@ Result<> back_up_to_standard_output(const RecoveryFlags& flags) {
 
 Result<bool> is_served(const Path& data_dir) {
   const Files files;
-  if (!files.is_directory(store_path(data_dir))) {
+  const bool has_store = files.is_directory(store_path(data_dir));
+  if (!has_store && !files.exists(data_dir / shared_store_file)) {
     return fail(Code::not_found,
                 "found no store in {}; check --data-dir, and that you run as the directory's owner",
                 data_dir.string());
   }
   const auto lock = lock_directory(files, data_dir);
-  return !lock && lock.error().code == Code::in_use;
+  const bool served = !lock && lock.error().code == Code::in_use;
+  if (served || has_store) return served;
+  return fail(Code::failed_precondition,
+              "the state of {} is in etcd, and no server is running on it; start one, or use "
+              "another instance's directory",
+              data_dir.string());
 }
 
 Result<> run_backup(const RecoveryFlags& flags) {
