@@ -71,7 +71,8 @@ void turn_away(const net::ExchangePtr& exchange, Reason reason, std::string mess
 
 class FileAccess final : public Access {
  public:
-  FileAccess(AccessOptions options, Certificates certificates, std::unique_ptr<Tokens> tokens, std::string instance_token)
+  FileAccess(AccessOptions options, Certificates certificates, std::unique_ptr<Tokens> tokens,
+             std::string instance_token)
       : options_(std::move(options)),
         certificates_(std::move(certificates)),
         tokens_(std::move(tokens)),

@@ -13,7 +13,8 @@ std::unique_ptr<auth::Policy> make_key_policy(const Access& access) {
   };
   return auth::make_guard_policy({.identify = identify,
                                   .read_only = {KeyRange::prefix("/keelson/")},
-                                  .admin_only = {KeyRange::prefix(resource::keys::secrets), KeyRange::prefix(resource::keys::cluster)}});
+                                  .admin_only = {KeyRange::prefix(resource::keys::secrets),
+                                                 KeyRange::prefix(resource::keys::cluster)}});
 }
 
 class PlanePolicy final : public auth::Policy {

@@ -208,7 +208,7 @@ std::string Issuer::kubeconfig_for(std::string user, std::string token) const {
                               .tls = {.ca_pem = authority_},
                               .user = std::move(user),
                               .token = std::move(token),
-.other_servers = {other_urls_.begin(), other_urls_.end()}});
+                              .other_servers = {other_urls_.begin(), other_urls_.end()}});
 }
 
 }  // namespace keelson::access

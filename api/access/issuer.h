@@ -28,8 +28,8 @@ class Issuer {
 
   // Sets the address in kubeconfigs from now on, the admin's included.
   [[nodiscard]] Result<> advertise(std::string url);
-  // Adds the addresses of other instances to them. One that is down for a while stays listed. It also
-  // replaces the admin's token, if another instance has revoked it.
+  // Adds the addresses of other instances to them. One that is down for a while stays listed. It
+  // also replaces the admin's token, if another instance has revoked it.
   void advertise_others(const std::vector<std::string>& urls);
 
   // Answers a request for one of the routes above. It checks no credentials.

@@ -31,10 +31,12 @@ struct Sharing {
 };
 
 // Gives the store the credentials in `directory`, or new ones, if it has none. Otherwise it gives
-// the directory the store's authority, and refuses one that has another. Returns the text of ca.pem.
+// the directory the store's authority, and refuses one that has another. Returns the text of
+// ca.pem.
 [[nodiscard]] Result<std::string> share_authority(Kv& kv, const Path& directory);
 
-// The bearer token with which instances call each other. Only holders of the authority's key know it.
+// The bearer token with which instances call each other. Only holders of the authority's key know
+// it.
 [[nodiscard]] std::string instance_secret(std::string_view authority_pair);
 
 // Calls `look` soon after each change of the tokens' key, and every second in any case.

@@ -39,7 +39,8 @@ struct TokenInfo {
 // With `sharing` they wait for the store and the other instances, and catch_up() for the store.
 class Tokens {
  public:
-  [[nodiscard]] static Result<std::unique_ptr<Tokens>> open(Path file, std::shared_ptr<const Sharing> sharing = {});
+  [[nodiscard]] static Result<std::unique_ptr<Tokens>> open(
+      Path file, std::shared_ptr<const Sharing> sharing = {});
 
   // Takes in the other instances' changes, and returns the revision of the tokens' key.
   [[nodiscard]] Result<Revision> catch_up();
@@ -54,7 +55,8 @@ class Tokens {
   [[nodiscard]] Result<resource::Caller> redeem(std::string_view join_secret,
                                                 std::string_view lasting, std::string_view now);
   [[nodiscard]] bool is_join_token(std::string_view secret) const;
-  // The token stops working at once; on the embedded store, even if the file then cannot be written.
+  // The token stops working at once; on the embedded store, even if the file then cannot be
+  // written.
   [[nodiscard]] Result<> revoke(std::string_view name);
   [[nodiscard]] std::vector<TokenInfo> list() const;  // By name.
 

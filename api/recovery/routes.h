@@ -1,4 +1,5 @@
-// api/recovery/routes.h (internal): serves the requests under `recovery_routes`, whatever the store.
+// api/recovery/routes.h (internal): serves the requests under `recovery_routes`, whatever the
+// store.
 #pragma once
 #include <functional>
 #include <memory>
@@ -41,10 +42,12 @@ class Routes {
 
   void route(const net::ExchangePtr& exchange);
   [[nodiscard]] net::Response note(const net::Request& request);
-  [[nodiscard]] std::shared_ptr<net::Pipe> open_pipe(const net::ExchangePtr& exchange, net::Response head);
+  [[nodiscard]] std::shared_ptr<net::Pipe> open_pipe(const net::ExchangePtr& exchange,
+                                                     net::Response head);
   void send_snapshot(const net::ExchangePtr& exchange);
   template <typename Request, typename Answer>
-  void send_lines(const net::ExchangePtr& exchange, const Result<Request>& request, const Answer& answer);
+  void send_lines(const net::ExchangePtr& exchange, const Result<Request>& request,
+                  const Answer& answer);
 
   const Answers answers_;
   std::mutex noting_;

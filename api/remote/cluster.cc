@@ -116,8 +116,8 @@ void Cluster::probe(size_t member) {
 void Cluster::on_probe(size_t member, net::Clock::time_point sent, const net::GrpcStatus& status) {
   std::unique_lock lock(mutex_);
   Member& probed = members_[member];
-  probed.next_probe = loop_.after(options_.probe_timeout / probes_per_timeout,
-                                  [this, member] { probe(member); });
+  probed.next_probe =
+      loop_.after(options_.probe_timeout / probes_per_timeout, [this, member] { probe(member); });
   probed.is_silent = is_outage(status);
   if (!probed.is_silent) {
     probed.heard = net::Clock::now();

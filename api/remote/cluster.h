@@ -36,8 +36,8 @@ class Cluster {
            Reply reply;
            if (!proto::parse(*bytes, reply)) return done(fail(unreadable_reply()));
            // Only these two are sure to be answered by a member that is up to date.
-           if constexpr (std::is_same_v<Reply, proto::pb::RangeResponse> ||
-                         std::is_same_v<Reply, proto::pb::TxnResponse>) {
+           if (std::is_same_v<Reply, proto::pb::RangeResponse> ||
+               std::is_same_v<Reply, proto::pb::TxnResponse>) {
              const Result<> in_order = note_revision({reply.header().revision()}, seen);
              if (!in_order) return done(fail(in_order.error()));
            }

@@ -136,10 +136,10 @@ class KvElection final : public Election {
     }
   }
 
-  [[nodiscard]] Entry last_pulse() const override {
+  [[nodiscard]] Revision last_pulse() const override {
     const std::lock_guard lock(mutex_);
     const Sighting* own = roster_.find(key_);
-    return {.key = key_, .mod_revision = own != nullptr ? own->written : Revision{}};
+    return own != nullptr ? own->written : Revision{};
   }
 
  private:
@@ -164,12 +164,15 @@ class KvElection final : public Election {
     std::unique_lock lock(mutex_);
     is_urgent_ = false;
     Txn txn = Txn{}.put(key_, to_text(own_));
+    const bool was_away = !failure_.empty() || boot_time() >= heard_until_;
     lock.unlock();
+    if (was_away && options_.on_contact) KEELSON_TRY(options_.on_contact());
     txn.success.emplace_back(Range{.keys = KeyRange::prefix(records_prefix())});
     txn.success.emplace_back(Range{.keys = {std::string(resource::keys::leader), {}}});
     if (!options_.followed_key.empty()) {
       txn.success.emplace_back(Range{.keys = {options_.followed_key, {}}, .keys_only = true});
     }
+    txn.success.emplace_back(Put{std::string(pulse_key), {}});
     const Instant sent = boot_time();
     KEELSON_LET(outcome, kv_.commit(std::move(txn)));
 
@@ -219,7 +222,8 @@ class KvElection final : public Election {
     const std::lock_guard lock(mutex_);
     if (term_ && boot_time() >= certain_until_) term_.reset();
     const Sighting* holder = roster_.find(seat_.value);
-    const bool is_held = holder != nullptr && (seat_.value == key_ ? term_.has_value() : !is_gone(*holder));
+    const bool is_held =
+        holder != nullptr && (seat_.value == key_ ? term_.has_value() : !is_gone(*holder));
     const auto leader = is_held ? std::optional(holder->record.instance) : std::nullopt;
     const Revision term = term_ ? term_->number : Revision{};
     if (leader == known_leader_ && term == known_term_) return false;
@@ -268,7 +272,8 @@ class KvElection final : public Election {
 
   [[nodiscard]] Txn tidying() const {
     for (const auto& [key, sighting] : roster_.all()) {
-      if (key != key_ && is_gone(sighting)) return Txn{}.if_unchanged(key, sighting.written).erase(key);
+      if (key != key_ && is_gone(sighting))
+        return Txn{}.if_unchanged(key, sighting.written).erase(key);
     }
     return {};
   }
@@ -315,9 +320,9 @@ class KvElection final : public Election {
   std::condition_variable_any changed_;
   Record own_;
   Roster roster_;
-  Entry seat_;  // The leader's key, as last read.
+  Entry seat_;               // The leader's key, as last read.
   Revision holder_written_;  // The leader's last pulse.
-  Instant seat_since_{};  // When either of those was last seen to change.
+  Instant seat_since_{};     // When either of those was last seen to change.
   std::optional<Term> term_;
   Instant certain_until_{};
   Revision wanted_;  // Of the followed key.

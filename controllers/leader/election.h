@@ -1,13 +1,15 @@
 // controllers/leader/election.h: chooses one leader among the instances that share a store.
 //
-// Five times in each timeout, an instance writes its record and reads the others in one transaction:
-// a pulse. The leader is certain of its term until nine tenths of a timeout after it *sent* a pulse.
-// Another takes over once it has *seen* no new pulse for a whole timeout, by a transaction that
-// fails if one has come after all. So terms cannot overlap unless clock rates differ by a tenth.
+// Five times in each timeout, an instance writes its record and reads the others in one
+// transaction: a pulse. The leader is certain of its term until nine tenths of a timeout after it
+// *sent* a pulse. Another takes over once it has *seen* no new pulse for a whole timeout, by a
+// transaction that fails if one has come after all. So terms cannot overlap unless clock rates
+// differ by a tenth.
 //
 // etcd's leases are not used: each of etcd's own elections renews them, and anyone may revoke one.
 //
 //   /keelson/cluster/leader         the key of the leader's record; its revision is the term
+//   /keelson/cluster/pulse          written by every pulse
 //   /keelson/cluster/instances/RUN  one record for each running instance
 #pragma once
 #include <chrono>
@@ -20,6 +22,8 @@
 
 namespace keelson::leader {
 
+inline constexpr std::string_view pulse_key = "/keelson/cluster/pulse";
+
 struct ElectionOptions {
   std::chrono::milliseconds timeout = std::chrono::seconds(5);  // The same on every instance.
   // A key whose changes every instance must follow, such as the tokens'. See `acknowledge`.
@@ -29,6 +33,9 @@ struct ElectionOptions {
   std::string place;
   // Called when a term of this instance has begun or the leader has changed, with no lock held.
   std::function<void()> on_change;
+  // Called before the first pulse, and before each that follows a failure or a long silence. No
+  // pulse is sent until it succeeds.
+  std::function<Result<>()> on_contact;
 };
 
 // Callable from any thread. The Kv must outlive it, and should give up on a call within a third of
@@ -54,8 +61,8 @@ class Election : public Leadership {
   // instance has acknowledged `revision` or knows itself to be unhealthy.
   virtual void await_others(Revision revision) = 0;
 
-  // The key and revision of this instance's latest pulse: a write that the store must never lose.
-  [[nodiscard]] virtual Entry last_pulse() const = 0;
+  // The revision of this instance's latest pulse.
+  [[nodiscard]] virtual Revision last_pulse() const = 0;
 };
 
 }  // namespace keelson::leader

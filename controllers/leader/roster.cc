@@ -21,10 +21,11 @@ Record read_record(const std::string& text) {
 }  // namespace
 
 std::string to_text(const Record& record) {
-  return resource::to_text({{"name", record.instance.name},
-                            {"url", record.instance.url},
-                            {"place", record.place},
-                            {"followed", std::to_string(record.followed.value)}});
+  return nlohmann::json{{"name", record.instance.name},
+                        {"url", record.instance.url},
+                        {"place", record.place},
+                        {"followed", std::to_string(record.followed.value)}}
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 void Roster::note(const std::vector<Entry>& records, Instant now) {

@@ -38,7 +38,9 @@ class Roster {
   // `records` are all that the store held, no later than `now`.
   void note(const std::vector<Entry>& records, Instant now);
 
-  [[nodiscard]] const std::map<std::string, Sighting>& all() const { return sightings_; }  // By key.
+  [[nodiscard]] const std::map<std::string, Sighting>& all() const {
+    return sightings_;
+  }  // By key.
   [[nodiscard]] const Sighting* find(const std::string& key) const;
   // Whether, when last read, it had not been written for a whole timeout.
   [[nodiscard]] bool is_silent(const Sighting& sighting) const {
