@@ -1,1 +1,3 @@
-keelson_library(PUBLIC keelson_store)
+keelson_library(PUBLIC keelson_api_kv keelson_tools_drill_report keelson_controllers_shim
+                PRIVATE keelson_api_resource keelson_controllers_process keelson_tools_recovery
+                        absl::strings)
