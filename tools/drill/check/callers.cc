@@ -27,8 +27,9 @@ Result<> LoadWriter::step() {
     open_ = draw();
     stage_.ledger.begin(*open_);
   }
-  Result<> settled = stage_.kv.commit(txn_of(*open_)).and_then(
-      [this](const Outcome& outcome) { return settle(outcome); });
+  Result<> settled = stage_.kv.commit(txn_of(*open_)).and_then([this](const Outcome& outcome) {
+    return settle(outcome);
+  });
   if (!settled) {
     stage_.history.note_failed_write();
     stage_.history.count("tries without an outcome");
@@ -107,10 +108,10 @@ Result<> LoadWriter::settle(const Outcome& outcome) {
   const std::string kept =
       last_ ? fmt::format("{}, and also put {}", describe(*last_), receipt_)
             : fmt::format("a read showed {} at revision {}", receipt_, receipt_revision_);
-  stage_.ledger.lose(*open_, {"an acknowledged write was lost",
-                              {kept, fmt::format("at {}, the store has {}",
-                                                 format_moment(stage_.history.now()),
-                                                 describe(receipt_, receipt))}});
+  stage_.ledger.lose(
+      *open_, {"an acknowledged write was lost",
+               {kept, fmt::format("at {}, the store has {}", format_moment(stage_.history.now()),
+                                  describe(receipt_, receipt))}});
   start_over(found);
   return {};
 }

@@ -1,5 +1,5 @@
-// tools/drill/check/callers.h (internal): the clients that write and read. Each is for one thread at
-// a time.
+// tools/drill/check/callers.h (internal): the clients that write and read. Each is for one thread
+// at a time.
 #pragma once
 #include <random>
 

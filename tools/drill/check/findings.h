@@ -1,5 +1,5 @@
-// tools/drill/check/findings.h (internal): what each checker has judged, and the first thing that it
-// found wrong. Later violations mostly follow from the first, so they are only counted.
+// tools/drill/check/findings.h (internal): what each checker has judged, and the first thing that
+// it found wrong. Later violations mostly follow from the first, so they are only counted.
 #pragma once
 #include <array>
 

@@ -44,10 +44,9 @@ void LoadFollower::end_going_back(Setback::How how, const KeyState& state, Revis
   for (const auto& [key, entry] : copy_) {
     const std::optional<Entry> now = find_key(state, key);
     if (!is_receipt(key) || author_of(entry) <= author_of(now)) continue;
-    lost_future_ = {
-        fmt::format("{} had seen {}", name_, describe(key, entry)),
-        fmt::format("at {}, the store had gone back to {}", format_moment(stage_.history.now()),
-                    describe(key, now))};
+    lost_future_ = {fmt::format("{} had seen {}", name_, describe(key, entry)),
+                    fmt::format("at {}, the store had gone back to {}",
+                                format_moment(stage_.history.now()), describe(key, now))};
   }
 }
 
@@ -77,12 +76,11 @@ void LoadFollower::finish(Revision last_write, const Glimpse& last) {
   if (!lost_future_.empty()) {
     report_stale(fmt::format("it still waits for the revisions after {}", cursor_));
   } else if (judged_ < last_write) {
-    stage_.findings.report(
-        Checker::watches,
-        {fmt::format("{} never caught up", name_),
-         {fmt::format("the last write has revision {}", last_write),
-          fmt::format("{} later, {} is at revision {}", format_length(stage_.options.patience),
-                      name_, judged_)}});
+    stage_.findings.report(Checker::watches,
+                           {fmt::format("{} never caught up", name_),
+                            {fmt::format("the last write has revision {}", last_write),
+                             fmt::format("{} later, {} is at revision {}",
+                                         format_length(stage_.options.patience), name_, judged_)}});
   }
   if (!habits_.is_cache) return;
   stage_.findings.judged(Checker::caches);
@@ -168,12 +166,11 @@ void LoadFollower::take(const WatchUpdate& update) {
 
 void LoadFollower::on_compacted() {
   if (!may_be_cut_off_ && stage_.compacted.load() <= cursor_) {
-    stage_.findings.report(
-        Checker::watches,
-        {fmt::format("{} could not resume", name_),
-         {fmt::format("at {}, it was told that the revisions after {} are gone",
-                      format_moment(stage_.history.now()), cursor_),
-          "nothing had compacted them, and the store had not gone back"}});
+    stage_.findings.report(Checker::watches,
+                           {fmt::format("{} could not resume", name_),
+                            {fmt::format("at {}, it was told that the revisions after {} are gone",
+                                         format_moment(stage_.history.now()), cursor_),
+                             "nothing had compacted them, and the store had not gone back"}});
   }
   watcher_.reset();
   cursor_ = judged_ = {};

@@ -21,7 +21,8 @@ class LoadFollower {
   void step();
 
   void begin_going_back(Setback::How how);
-  // The store now has `state`, at `revision`. Call before the ledger hears of it, and `go_on` after.
+  // The store now has `state`, at `revision`. Call before the ledger hears of it, and `go_on`
+  // after.
   void end_going_back(Setback::How how, const KeyState& state, Revision revision);
   void go_on();
 
@@ -48,7 +49,8 @@ class LoadFollower {
   std::atomic<bool> woken_ = false;
   std::unique_ptr<Watcher> watcher_;
   Revision cursor_;  // Zero if it must list.
-  Revision judged_;  // The cursor; but after going back, no later than where the store went on from.
+  Revision
+      judged_;  // The cursor; but after going back, no later than where the store went on from.
   KeyState copy_;
 
   bool held_ = false;

@@ -39,6 +39,9 @@ void History::record(Span::Kind kind, std::string name, std::string text, Elapse
   {
     const std::lock_guard lock(mutex_);
     if (kind == Span::Kind::fault) ++round_.faults[span.name];
+    if (kind == Span::Kind::recovery) {
+      round_.slowest_recovery = std::max(round_.slowest_recovery, span.end - begin);
+    }
     if (kind == Span::Kind::violation || round_.timeline.size() < max_spans) {
       round_.timeline.push_back(span);
     }

@@ -103,11 +103,11 @@ void Ledger::lose(const LoadWrite& write, Violation violation) {
 void Ledger::read(const Witness& before, Revision head, Glimpse glimpse) {
   const std::lock_guard lock(mutex_);
   if (is_known_ && head < before.revision) {
-    findings_.report(
-        Checker::linearizability,
-        {"a read was stale",
-         {describe_witness(before), fmt::format("{} then sent a read, which at {} showed revision {}",
-                                                glimpse.who, format_moment(glimpse.at), head)}});
+    findings_.report(Checker::linearizability,
+                     {"a read was stale",
+                      {describe_witness(before),
+                       fmt::format("{} then sent a read, which at {} showed revision {}",
+                                   glimpse.who, format_moment(glimpse.at), head)}});
     return;
   }
   const Witness seen{head, glimpse.at};
@@ -187,9 +187,9 @@ void Ledger::give_out(const LoadWrite& write) {
     findings_.report(
         Checker::revisions,
         {fmt::format("revision {} was given out twice", write.revision),
-         {fmt::format("between {} and {}, a write was acknowledged with each revision from {} to {}",
-                      format_moment(given.from), format_moment(given.until), run->first,
-                      given.last),
+         {fmt::format(
+              "between {} and {}, a write was acknowledged with each revision from {} to {}",
+              format_moment(given.from), format_moment(given.until), run->first, given.last),
           describe(write)}});
     return;
   }
@@ -221,7 +221,8 @@ void Ledger::advance_to(Revision horizon) {
     const auto& [checker, glimpse] = waiting;
     if (glimpse.revision < chronicle_.first()) return;
     if (checker != Checker::durability) findings_.judged(checker);  // That one counts writes.
-    if (auto violation = chronicle_.judge(glimpse)) findings_.report(checker, std::move(*violation));
+    if (auto violation = chronicle_.judge(glimpse))
+      findings_.report(checker, std::move(*violation));
   });
   take_until(waiting_deliveries_, horizon, [this](const Delivery& delivery) {
     findings_.judged(Checker::watches,

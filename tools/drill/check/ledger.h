@@ -1,5 +1,5 @@
-// tools/drill/check/ledger.h (internal): takes what clients saw, in whatever order they tell it, and
-// judges each thing as soon as every write before it is known.
+// tools/drill/check/ledger.h (internal): takes what clients saw, in whatever order they tell it,
+// and judges each thing as soon as every write before it is known.
 //
 // The store names the order of its commits, by revision. So linearizability needs no search: it is
 // enough that this order agrees with the clients' clock, and that every answer agrees with it.

@@ -59,8 +59,9 @@ class RunningLoad final : public Load {
       : stage_(kv, options, history, empty_at) {
     for (int number = 1; number <= options.writers; ++number) {
       threads_.emplace_back([this, &writer = writers_.emplace_back(stage_, number)] {
-        call_in_turns(stage_.options.writers, [&] { return writer.is_in_doubt(); },
-                      [&] { return step_writer(writer); });
+        call_in_turns(
+            stage_.options.writers, [&] { return writer.is_in_doubt(); },
+            [&] { return step_writer(writer); });
       });
     }
     for (int number = 1; number <= options.readers; ++number) {
@@ -143,9 +144,9 @@ class RunningLoad final : public Load {
   };
 
   void add_follower(bool is_cache, int number) {
-    LoadFollower& follower =
-        followers_.emplace_back(stage_, fmt::format("{} {}", is_cache ? "cache" : "watcher", number),
-                                LoadFollower::Habits{is_cache, number % 2 == 1});
+    LoadFollower& follower = followers_.emplace_back(
+        stage_, fmt::format("{} {}", is_cache ? "cache" : "watcher", number),
+        LoadFollower::Habits{is_cache, number % 2 == 1});
     threads_.emplace_back([this, &follower] {
       while (rest_until(Steady::now() + follower_pause)) follower.step();
     });

@@ -104,8 +104,8 @@ std::string label_of(int64_t id) { return fmt::format("#{}", id); }
 
 int64_t author_of(const std::optional<Entry>& entry) {
   int64_t id = 0;
-  const bool is_label = entry && entry->value.starts_with('#') &&
-                        absl::SimpleAtoi(entry->value.substr(1), &id);
+  const bool is_label =
+      entry && entry->value.starts_with('#') && absl::SimpleAtoi(entry->value.substr(1), &id);
   return is_label ? id : 0;
 }
 

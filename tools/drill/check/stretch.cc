@@ -83,10 +83,11 @@ std::optional<Violation> judge_return(const Stretch& stretch, const KeyState& fo
   const std::set<std::string> uncertain = uncertain_keys(stretch, found);
   for (const std::string& key : keys_of(expected, found)) {
     const std::optional<Entry> wanted = find_key(expected, key);
-    if (uncertain.contains(key) || is_same_entry(wanted, find_key(found, key), values_only)) continue;
-    return Violation{"going back gave a state that the store was never in",
-                     {"the writes that it kept leave " + describe(key, wanted),
-                      found_text(found, key)}};
+    if (uncertain.contains(key) || is_same_entry(wanted, find_key(found, key), values_only))
+      continue;
+    return Violation{
+        "going back gave a state that the store was never in",
+        {"the writes that it kept leave " + describe(key, wanted), found_text(found, key)}};
   }
   return std::nullopt;
 }

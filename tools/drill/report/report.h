@@ -54,6 +54,7 @@ struct Sample {
 struct Round {
   uint64_t seed = 0;
   Elapsed duration{};
+  Elapsed slowest_recovery{};
   std::vector<Span> timeline;
   std::vector<Sample> samples;
   std::map<std::string, int64_t> faults;  // By name, even those left off a full timeline.
@@ -67,6 +68,8 @@ struct Round {
 
 // One drill.
 struct Report {
+  static constexpr size_t detailed_rounds = 20;
+
   std::string drill;
   std::string proves;
   std::string target;  // Such as "keelson" or "etcd".
@@ -79,6 +82,11 @@ struct Report {
   void add(Round round);
   [[nodiscard]] bool passed() const;
   [[nodiscard]] Elapsed duration() const;
+  // Summed over the rounds.
+  [[nodiscard]] std::map<std::string, int64_t> faults() const;
+  [[nodiscard]] std::map<std::string, int64_t> counts() const;
+  // The command that runs `round` again, with the same choices.
+  [[nodiscard]] std::string command_for(const Round& round) const;
 };
 
 // Whole files. The page needs no other file, and runs no script.

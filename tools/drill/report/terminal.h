@@ -9,7 +9,7 @@ namespace keelson::drill {
 // Uses colour only on a terminal. No text from a report can act on that terminal.
 class Terminal {
  public:
-  explicit Terminal(std::FILE* out);
+  explicit Terminal(std::FILE* out) : out_(out) {}
 
   void begin_drill(const Report& report) const;
   void begin_round(size_t number, uint64_t seed) const;  // The first is 1.
@@ -23,7 +23,6 @@ class Terminal {
   [[nodiscard]] std::string outcome(bool passed) const;
 
   std::FILE* out_;
-  bool colour_;
 };
 
 }  // namespace keelson::drill

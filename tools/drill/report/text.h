@@ -1,0 +1,19 @@
+// tools/drill/report/text.h: how the reports word times and counts, and keep text as text.
+#pragma once
+#include "tools/drill/report/report.h"
+
+namespace keelson::drill {
+
+[[nodiscard]] std::string format_moment(Elapsed moment);  // "12.345 s"
+[[nodiscard]] std::string format_length(
+    Elapsed length);  // "350 µs", "1.2 ms", "4.5 s", "3 min 20 s"
+// "3 kill, 1 restore", or "none".
+[[nodiscard]] std::string format_counts(const std::map<std::string, int64_t>& counts);
+[[nodiscard]] std::string_view name_of(Span::Kind kind);
+
+// For a terminal: one line, with control characters and stray bytes spelled out.
+[[nodiscard]] std::string as_line(std::string_view bytes);
+// The same for HTML and XML, in an element or a quoted attribute.
+[[nodiscard]] std::string as_markup(std::string_view bytes);
+
+}  // namespace keelson::drill
