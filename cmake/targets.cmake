@@ -9,6 +9,12 @@ if(KEELSON_DEVELOP)
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                         -Wno-stringop-overflow -Wno-stringop-overread
                         $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+    if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 13)
+      # The first is raised on any function that takes a temporary and returns a reference. What
+      # the newer libraries deprecate has no replacement in Debian 12's.
+      add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>
+                          -Wno-deprecated-declarations)
+    endif()
   else()
     # clang raises this inside libstdc++ 12's own std::stable_sort.
     add_compile_options(-Wno-deprecated-declarations)

@@ -49,14 +49,14 @@ class DurableStore final : public Store {
   Result<Outcome> commit(Txn txn) override {
     KEELSON_TRY(check_txn(txn));
     if (is_read_only(txn)) return evaluate(txn, state_->reader());
-    const size_t bytes = put_bytes(txn);
+    const size_t bytes = carried_bytes(txn);
     return queue_->run<Outcome>(bytes, staging(std::move(txn)));
   }
 
   void commit(Txn txn, Done<Outcome> done) override {
     if (auto checked = check_txn(txn); !checked) return done(fail(std::move(checked.error())));
     if (is_read_only(txn)) return done(evaluate(txn, state_->reader()));
-    const size_t bytes = put_bytes(txn);
+    const size_t bytes = carried_bytes(txn);
     queue_->submit<Outcome>(bytes, staging(std::move(txn)), std::move(done));
   }
 
@@ -111,7 +111,7 @@ class DurableStore final : public Store {
 
   Result<Outcome> change_settings(SettingChanges changes, Txn txn) override {
     KEELSON_TRY(check_txn(txn));
-    return queue_->run<Outcome>(put_bytes(txn), [&](Batch& batch) {
+    return queue_->run<Outcome>(carried_bytes(txn), [&](Batch& batch) {
       auto outcome = evaluate(txn, batch);
       if (outcome && outcome->succeeded) batch.change_settings(std::move(changes));
       return outcome;

@@ -134,7 +134,7 @@ bool Outcome::operator==(const Outcome&) const = default;
 
 Result<> check_txn(const Txn& txn) {
   KEELSON_TRY(FormChecker{}(txn));
-  if (const size_t bytes = put_bytes(txn); bytes > max_txn_bytes) {
+  if (const size_t bytes = carried_bytes(txn); bytes > max_txn_bytes) {
     return fail(Code::too_large, "a transaction of {} bytes is over the limit of {}", bytes,
                 max_txn_bytes);
   }
@@ -142,7 +142,7 @@ Result<> check_txn(const Txn& txn) {
   return check_duplicates(txn.failure);
 }
 
-size_t put_bytes(const Txn& txn) {
+size_t carried_bytes(const Txn& txn) {
   const auto range_bytes = [](const KeyRange& keys) { return keys.key.size() + keys.end.size(); };
   size_t bytes = 0;
   for (const Compare& compare : txn.compares) {
@@ -153,7 +153,7 @@ size_t put_bytes(const Txn& txn) {
       if (const auto* put = std::get_if<Put>(&op)) bytes += put->key.size() + put->value.size();
       if (const auto* range = std::get_if<Range>(&op)) bytes += range_bytes(range->keys);
       if (const auto* erase = std::get_if<Erase>(&op)) bytes += range_bytes(erase->keys);
-      if (const auto* nested = std::get_if<Txn>(&op)) bytes += put_bytes(*nested);
+      if (const auto* nested = std::get_if<Txn>(&op)) bytes += carried_bytes(*nested);
     }
   }
   return bytes;

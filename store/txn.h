@@ -113,7 +113,7 @@ constexpr size_t max_key_bytes = size_t{16} << 20;
 [[nodiscard]] Result<> check_txn(const Txn& txn);
 
 // The bytes of all the keys and values that `txn` carries.
-[[nodiscard]] size_t put_bytes(const Txn& txn);
+[[nodiscard]] size_t carried_bytes(const Txn& txn);
 
 // True if neither branch can write.
 [[nodiscard]] bool is_read_only(const Txn& txn);

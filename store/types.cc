@@ -1,11 +1,5 @@
 #include "store/types.h"
 
-#include <fmt/format.h>
-
-// A Revision's formatter calls this, which fmt/core.h only declares.
-template fmt::appender fmt::formatter<long long>::format(const long long&,
-                                                         fmt::format_context&) const;
-
 namespace keelson {
 
 KeyRange KeyRange::prefix(std::string_view prefix) {

@@ -1,5 +1,7 @@
 // store/types.h: the values that the store keeps and gives out. The data model is etcd's.
 #pragma once
+#include <fmt/format.h>
+
 #include <chrono>
 #include <compare>
 #include <cstdint>

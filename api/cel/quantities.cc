@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "api/cel/functions.h"
+#include "api/cel/piece.h"
 
 namespace keelson::cel {
 namespace {
@@ -39,7 +40,7 @@ std::optional<Billionths> parse_quantity(std::string_view text) {
   std::string decimal;
   std::string exponent;
   if (text.empty() ||
-      !RE2::FullMatch(text, form, &sign, &whole, &fraction, &binary, &decimal, &exponent)) {
+      !RE2::FullMatch(piece(text), form, &sign, &whole, &fraction, &binary, &decimal, &exponent)) {
     return std::nullopt;
   }
   Billionths amount = 0;
@@ -104,7 +105,8 @@ std::optional<Version> parse_version(std::string_view text, bool lenient) {
   static const RE2 loose(R"(v?0*(\d+)(?:\.0*(\d+)(?:\.0*(\d+)(.*))?)?)");
   std::string plain(text);
   std::array<std::string, 4> parts;
-  if (lenient && RE2::FullMatch(text, loose, parts.data(), &parts[1], &parts[2], &parts[3])) {
+  if (lenient &&
+      RE2::FullMatch(piece(text), loose, parts.data(), &parts[1], &parts[2], &parts[3])) {
     plain = fmt::format("{}.{:0>1}.{:0>1}{}", parts[0], parts[1], parts[2], parts[3]);
   }
   Version version;

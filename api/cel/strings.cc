@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "api/cel/functions.h"
+#include "api/cel/piece.h"
 #include "api/cel/text.h"
 
 namespace keelson::cel {
@@ -130,8 +131,8 @@ Value join(Run& run, Args args) {
 Value trim(Run& /*run*/, Args args) {
   static const RE2 padded(R"((?s)[\pZ\t-\r\x85]*(.*?)[\pZ\t-\r\x85]*)");
   re2::StringPiece core;
-  return RE2::FullMatch(args[0].text(), padded, &core) ? borrowed({core.data(), core.size()})
-                                                       : args[0];
+  return RE2::FullMatch(piece(args[0].text()), padded, &core) ? borrowed({core.data(), core.size()})
+                                                              : args[0];
 }
 
 // Calls `use` with the pattern that is the second argument. A literal one is already compiled.
@@ -139,7 +140,8 @@ template <Value (*Use)(Run&, Args, const RE2&)>
 Value with_pattern(Run& run, Args args) {
   std::optional<RE2> fresh;
   const auto* compiled = std::get_if<const RE2*>(&args[1].data);
-  const RE2& pattern = compiled != nullptr ? **compiled : fresh.emplace(args[1].text(), RE2::Quiet);
+  const RE2& pattern =
+      compiled != nullptr ? **compiled : fresh.emplace(piece(args[1].text()), RE2::Quiet);
   constexpr std::size_t failed_compilation_cost = 100'000;
   if (!pattern.ok()) {
     run.charge(failed_compilation_cost);
@@ -153,13 +155,13 @@ Value with_pattern(Run& run, Args args) {
 }
 
 Value matches(Run& /*run*/, Args args, const RE2& pattern) {
-  return boolean(RE2::PartialMatch(args[0].text(), pattern));
+  return boolean(RE2::PartialMatch(piece(args[0].text()), pattern));
 }
 
 Value find_first(Run& /*run*/, Args args, const RE2& pattern) {
   const std::string_view text = args[0].text();
   re2::StringPiece match;
-  const bool found = pattern.Match(text, 0, text.size(), RE2::UNANCHORED, &match, 1);
+  const bool found = pattern.Match(piece(text), 0, text.size(), RE2::UNANCHORED, &match, 1);
   return borrowed(found ? std::string_view(match.data(), match.size()) : "");
 }
 
@@ -169,9 +171,10 @@ Value find_all(Run& run, Args args, const RE2& pattern) {
   std::size_t last_end = absent;
   re2::StringPiece match;
   // One search may read to the end of the text, however short its match.
-  for (std::size_t from = 0; found.size() < limit_at(args, 2) && from <= text.size() &&
-                             run.charge(1 + ((text.size() - from) / 1000)) &&
-                             pattern.Match(text, from, text.size(), RE2::UNANCHORED, &match, 1);) {
+  for (std::size_t from = 0;
+       found.size() < limit_at(args, 2) && from <= text.size() &&
+       run.charge(1 + ((text.size() - from) / 1000)) &&
+       pattern.Match(piece(text), from, text.size(), RE2::UNANCHORED, &match, 1);) {
     const auto end = static_cast<std::size_t>(match.data() - text.data()) + match.size();
     if (end != last_end) found.push_back(borrowed({match.data(), match.size()}));
     last_end = end;

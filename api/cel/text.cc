@@ -12,6 +12,8 @@
 #include <cmath>
 #include <limits>
 
+#include "api/cel/piece.h"
+
 namespace keelson::cel {
 namespace {
 
@@ -219,7 +221,7 @@ std::optional<std::int64_t> parse_duration(std::string_view text) {
 std::optional<std::int64_t> parse_worded_duration(std::string_view text) {
   if (const auto plain = parse_duration(text)) return plain;
   static const RE2 term(R"((\d+)\s*([A-Za-zµ]+))");
-  re2::StringPiece rest(text.data(), text.size());
+  re2::StringPiece rest = piece(text);
   std::optional<absl::Duration> total;
   std::int64_t count = 0;
   std::string word;
@@ -300,7 +302,7 @@ std::optional<Url> parse_url(std::string_view text) {
 
 bool is_uuid(std::string_view text) {
   static const RE2 uuid("(?i)[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}");
-  return RE2::FullMatch(text, uuid);
+  return RE2::FullMatch(piece(text), uuid);
 }
 
 }  // namespace keelson::cel

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "api/cel/functions.h"
+#include "api/cel/piece.h"
 #include "api/cel/text.h"
 
 namespace keelson::cel {
@@ -20,7 +21,7 @@ std::optional<absl::CivilSecond> local_time(absl::Time time, std::string_view zo
   std::string sign;
   int hours = 0;
   int minutes = 0;
-  if (zone_name == "UTC" || RE2::FullMatch(zone_name, offset, &sign, &hours, &minutes)) {
+  if (zone_name == "UTC" || RE2::FullMatch(piece(zone_name), offset, &sign, &hours, &minutes)) {
     const absl::Duration shift = absl::Hours(hours) + absl::Minutes(minutes);
     return absl::ToCivilSecond(time + (sign == "-" ? -shift : shift), absl::UTCTimeZone());
   }

@@ -8,6 +8,7 @@
 #include <iterator>
 #include <utility>
 
+#include "api/cel/piece.h"
 #include "api/cel/text.h"
 #include "api/schema/walk.h"
 
@@ -100,7 +101,7 @@ class ValueCheck {
       causes_.push_back(too_long(path_.cause_field(), *most));
     } else if (least && cel::count_characters(text) < *least) {
       report(value_, fmt::format("should be at least {} chars long", *least));
-    } else if (checks.pattern && !RE2::PartialMatch(text, *checks.pattern)) {
+    } else if (checks.pattern && !RE2::PartialMatch(cel::piece(text), *checks.pattern)) {
       report(value_, fmt::format("should match '{}'", checks.pattern->pattern()));
     }
     if (checks.format_test != nullptr && !checks.format_test(text)) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "api/cel/piece.h"
 #include "api/cel/text.h"
 #include "api/schema/checks.h"
 
@@ -23,7 +24,7 @@ struct PatternText {
 template <PatternText Pattern>
 bool matches_whole(std::string_view text) {
   static const RE2 pattern(Pattern.text.data());
-  return RE2::FullMatch(text, pattern);
+  return RE2::FullMatch(cel::piece(text), pattern);
 }
 
 template <auto Parse>

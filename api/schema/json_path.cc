@@ -11,6 +11,7 @@
 #include <span>
 #include <utility>
 
+#include "api/cel/piece.h"
 #include "api/schema/node.h"
 
 namespace keelson::schema {
@@ -148,7 +149,7 @@ tl::expected<JsonPath, std::string> JsonPath::parse(std::string_view text) {
   if (text.size() > max_bytes) {
     return tl::unexpected(fmt::format("a JSONPath may have at most {} bytes", max_bytes));
   }
-  re2::StringPiece rest(text.data(), text.size());
+  re2::StringPiece rest = cel::piece(text);
   if (rest.starts_with("$") || rest == ".") rest.remove_prefix(1);
   PathSteps steps;
   bool descends = false;

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "api/cel/piece.h"
 #include "api/schema/checks.h"
 #include "api/schema/rules.h"
 
@@ -78,7 +79,7 @@ cel::TypePtr cel_type_of(const Node& node) {
 std::optional<std::string> resolve_field_path(const Node& start, const std::string& path) {
   static const RE2 step(R"(\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*)'\])");
   static const RE2 escape(R"(\\(.))");
-  re2::StringPiece rest(path);
+  re2::StringPiece rest = cel::piece(path);
   const Node* node = &start;
   std::string resolved;
   while (!rest.empty()) {

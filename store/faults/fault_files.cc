@@ -5,7 +5,6 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
 
 #include "store/disk.h"
 #include "store/faults/unsynced_data.h"
@@ -76,10 +75,6 @@ class FaultDisk final : public FaultFiles,
   [[nodiscard]] int waiting_syncs() const override {
     const Lock lock(mutex_);
     return waiting_syncs_;
-  }
-  void slow_syncs(std::chrono::microseconds delay) override {
-    const Lock lock(mutex_);
-    sync_delay_ = delay;
   }
   void set_free_bytes(uint64_t bytes) override {
     const Lock lock(mutex_);
@@ -236,9 +231,6 @@ class FaultDisk final : public FaultFiles,
       ++waiting_syncs_;
       syncs_released_.wait(lock, [&] { return !syncs_held_ || operations_ >= cut_at_; });
       --waiting_syncs_;
-      const auto delay = sync_delay_;
-      lock.unlock();
-      std::this_thread::sleep_for(delay);
     }
     auto lock = begin("sync", path);
     if (!lock || failing_syncs_ <= 0 || path.string().find(failing_name_) == std::string::npos) {
@@ -279,7 +271,6 @@ class FaultDisk final : public FaultFiles,
   bool syncs_held_ = false;
   int waiting_syncs_ = 0;
   std::condition_variable syncs_released_;
-  std::chrono::microseconds sync_delay_{};
 };
 
 }  // namespace

@@ -31,7 +31,6 @@ class FaultFiles {
   // While held, syncs wait.
   virtual void hold_syncs(bool held) = 0;
   [[nodiscard]] virtual int waiting_syncs() const = 0;
-  virtual void slow_syncs(std::chrono::microseconds delay) = 0;
   // Files may grow by this much more before the disk is full. Removing files makes room.
   virtual void set_free_bytes(uint64_t bytes) = 0;
 };
