@@ -194,7 +194,8 @@ void Cluster::on_reply(std::unique_ptr<Request> request, size_t member, net::Grp
   // The other members are tried at once; only a whole round of failures brings a pause.
   const auto rounds = static_cast<int>(++request->failures / members_.size());
   const net::Duration delay = std::min(rounds * retry_step, longest_retry_delay);
-  if (net::Clock::now() + delay + retry_step >= request->deadline) {
+  if (net::Clock::now() + delay + retry_step >= request->deadline ||
+      (rounds > 0 && options_.closing.stop_requested())) {
     return request->done(fail(Code::unavailable, "{}", status.message));
   }
   const auto place = retries_.emplace(retries_.end());

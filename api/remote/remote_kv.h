@@ -10,6 +10,7 @@
 #pragma once
 #include <chrono>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,7 @@ struct Options {
   // Once a reply has a lower revision than one that came before its request, every call fails with
   // `unavailable`, for good: etcd has been restored, and would give out revisions a second time.
   bool refuse_going_back = false;
+  std::stop_token closing = {};  // Once it stops, a call tries each member at most once.
 };
 
 // Reads "etcd://HOST:PORT,HOST:PORT". A port may be left out, and each member may have a scheme of

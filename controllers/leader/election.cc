@@ -48,9 +48,9 @@ class KvElection final : public Election {
   KvElection(const KvElection&) = delete;
   KvElection& operator=(const KvElection&) = delete;
 
-  Result<> join(Instance self) override {
+  Result<> join(Instance self, std::string place) override {
     std::unique_lock lock(mutex_);
-    own_ = {std::move(self), options_.place, own_.followed};
+    own_ = {std::move(self), std::move(place), own_.followed};
     thread_ = std::jthread([this](const std::stop_token& stop) { keep_pulsing(stop); });
     // The first pulses may meet a member that is down, or an election of etcd's own.
     if (!changed_.wait_for(lock, 2 * options_.timeout, [&] { return roster_.find(key_); })) {

@@ -28,9 +28,6 @@ struct ElectionOptions {
   std::chrono::milliseconds timeout = std::chrono::seconds(5);  // The same on every instance.
   // A key whose changes every instance must follow, such as the tokens'. See `acknowledge`.
   std::string followed_key;
-  // Two runs with one place cannot be alive at once, so a restart need not wait out its
-  // predecessor. Empty promises nothing.
-  std::string place;
   // Called when a term of this instance has begun or the leader has changed, with no lock held.
   std::function<void()> on_change;
   // Called before the first pulse, and before each that follows a failure or a long silence. No
@@ -46,8 +43,9 @@ class Election : public Leadership {
   [[nodiscard]] static std::unique_ptr<Election> create(Kv& kv, ElectionOptions options);
 
   // Announces this instance and starts to pulse. `already_exists` if a living instance has its
-  // name; finding that out may take a timeout.
-  [[nodiscard]] virtual Result<> join(Instance self) = 0;
+  // name; finding that out may take a timeout. Two runs with one `place` must be unable to be alive
+  // at once, so that a restart need not wait out its predecessor. An empty one promises nothing.
+  [[nodiscard]] virtual Result<> join(Instance self, std::string place) = 0;
   // From now on it may become the leader. If the place is free, it has when this returns.
   virtual void stand() = 0;
   // Ends any term, and makes way at once. The destructor does this too.

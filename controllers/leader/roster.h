@@ -17,7 +17,7 @@ using Instant = std::chrono::microseconds;
 
 struct Record {
   Instance instance;
-  std::string place;  // See `ElectionOptions::place`.
+  std::string place;  // See `Election::join`.
   Revision followed;  // See `Election::acknowledge`.
 };
 

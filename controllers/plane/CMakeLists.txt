@@ -1,7 +1,8 @@
 keelson_library(
   PUBLIC keelson_api_recovery keelson_controllers_runtime
   PRIVATE keelson_api_access keelson_api_etcd keelson_api_metrics keelson_api_net keelson_api_rest
-          keelson_api_yaml
+          keelson_api_remote keelson_api_yaml absl::strings spdlog::spdlog
+          keelson_controllers_node keelson_controllers_shim
           keelson_controllers_deletion
           keelson_controllers_leader
           keelson_controllers_process)

@@ -20,6 +20,8 @@ class Runtime;
 
 namespace keelson {
 
+class Kv;
+
 // An etcd cluster that holds the state of several instances. See docs/high-availability.md.
 struct SharedStore {
   std::string url;  // "etcd://HOST:PORT,HOST:PORT". Empty: the embedded store, in `data_dir`.
@@ -30,7 +32,10 @@ struct SharedStore {
   // "HOST:PORT" at which other machines reach this instance, if that is not `listen`.
   std::string advertise;
   // How long a silent leader keeps its place.
-  std::chrono::milliseconds leader_timeout = std::chrono::seconds(5);
+  std::chrono::seconds leader_timeout{5};
+  // The leader compacts all of etcd's history that is older, in place of `PlaneOptions::history`.
+  // Zero leaves that to etcd's own flags.
+  std::chrono::seconds history = std::chrono::minutes(5);
 };
 
 struct PlaneOptions {
@@ -67,6 +72,8 @@ class ControlPlane {
   [[nodiscard]] virtual resource::Client& client() = 0;  // In process, as an admin.
   [[nodiscard]] virtual controllers::Runtime& runtime() = 0;
   // For the embedder's own keys. Those under /keelson/ are not theirs to write.
+  [[nodiscard]] virtual Kv& kv() = 0;
+  // The same with more to it, but only on the embedded store.
   [[nodiscard]] virtual Store& store() = 0;
 };
 

@@ -35,7 +35,8 @@ Result<int> serve(const ServeFlags& flags) {
 
 void add_history_flags(CLI::App& command, PlaneOptions& plane) {
   add_duration_flag(command, "--history", plane.history.age,
-                    "How far back watches, `history` and `rewind` can reach; 0 is no bound");
+                    "How far back watches, `history` and `rewind` can reach; 0 is no bound. With "
+                    "--store the default is 5m");
   command
       .add_option("--history-size", plane.history.bytes, "The most room for history; 0 is no bound")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
@@ -53,6 +54,31 @@ void add_history_flags(CLI::App& command, PlaneOptions& plane) {
       ->needs(archive);
 }
 
+void add_store_flags(CLI::App& command, SharedStore& store) {
+  CLI::Option* url =
+      command
+          .add_option("--store", store.url,
+                      "Keep the state in an etcd cluster, which other instances may share")
+          ->type_name("etcd://HOST:PORT,...")
+          ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; })
+          ->excludes("--history-size");
+  const auto add_file = [&](const char* name, Path& file, const char* help) {
+    command.add_option(name, file, help)->type_name("FILE")->needs(url);
+  };
+  add_file("--store-ca", store.ca_file,
+           "The authority that etcd's certificates come from; turns TLS on");
+  add_file("--store-cert", store.cert_file, "A client certificate for etcd; turns TLS on");
+  add_file("--store-key", store.key_file, "Its key");
+  command
+      .add_option("--advertise", store.advertise,
+                  "Where other machines reach this instance, if not at --listen")
+      ->type_name("HOST:PORT")
+      ->needs(url);
+  add_duration_flag(command, "--leader-timeout", store.leader_timeout,
+                    "How long a silent leader keeps its place; the same on every instance")
+      ->needs(url);
+}
+
 }  // namespace
 
 void add_serve_commands(CLI::App& app) {
@@ -60,7 +86,8 @@ void add_serve_commands(CLI::App& app) {
   command.footer(
       "Examples:\n"
       "  keelson serve --data-dir /var/lib/keelson\n"
-      "  keelson serve --data-dir /var/lib/keelson --listen 0.0.0.0:7443 --archive /mnt/backup");
+      "  keelson serve --data-dir /var/lib/keelson --listen 0.0.0.0:7443 --archive /mnt/backup\n"
+      "  keelson serve --data-dir /var/lib/keelson --listen 10.0.0.1:7443 --store etcd://a,b,c");
   make_serve_command(command);
 }
 
@@ -82,11 +109,18 @@ void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> ad
                   "Another host name or address for the certificate; may be repeated")
       ->type_name("NAME")
       ->delimiter(',');
+  command
+      .add_option("--node-name", flags->plane.node_name,
+                  "The name of this machine's Node; by default, made from the host's")
+      ->type_name("NAME");
   add_history_flags(command, flags->plane);
+  add_store_flags(command, flags->plane.shared_store);
   command.add_option("--log-level", flags->log_level, "debug, info, warn or error")
       ->type_name("LEVEL")
       ->capture_default_str();
-  on_run(command, [flags, adjust = std::move(adjust)] {
+  on_run(command, [flags, &command, adjust = std::move(adjust)] {
+    if (command.count("--history") > 0)
+      flags->plane.shared_store.history = flags->plane.history.age;
     if (adjust) adjust(flags->plane);
     return serve(*flags);
   });

@@ -1,0 +1,28 @@
+// controllers/plane/lineage.h: keeps a data directory from being used with a store that is behind
+// it.
+//
+// Revisions must never be given out twice, and an empty store would have every process here stopped
+// as a stray. etcd guards against neither, so an instance notes its latest pulse in D/shared-store,
+// and starts only on a store that has that write, or has moved past it.
+#pragma once
+#include "api/kv/kv.h"
+
+namespace keelson::plane {
+
+// Call these with the directory locked.
+
+// Refuses a store that has gone back in time. An embedded store in the directory is set aside if
+// the shared one has taken over from it, and otherwise refused.
+[[nodiscard]] Result<> check_shared_lineage(Kv& kv, const Path& data_dir);
+[[nodiscard]] Result<> note_pulse(const Path& data_dir, Revision revision);
+
+// If the store has been restored since anyone's last pulse, makes the controllers find out, and
+// ends the leader's term. Call it before a pulse, which would cover the traces.
+[[nodiscard]] Result<> announce_restore(Kv& kv);
+
+// Before an embedded store is opened: refuses to make an empty one for an instance of a shared one.
+[[nodiscard]] Result<> check_embedded_lineage(const Path& data_dir);
+// Afterwards: drops what is left of a shared store, such as the credentials in an etcd snapshot.
+[[nodiscard]] Result<> leave_shared_store(Kv& embedded, const Path& data_dir);
+
+}  // namespace keelson::plane
