@@ -1,10 +1,9 @@
 // Runs a controller on Keelson beside Kubernetes' ReplicaSet controller, and times cascades.
-#include <CLI/CLI.hpp>
-
 #include "api/yaml/yaml.h"
 #include "bench/controllers/cascade.h"
 #include "bench/controllers/parents.h"
 #include "bench/controllers/replica_controller.h"
+#include "bench/support/program.h"
 #include "bench/support/servers.h"
 #include "bench/support/table.h"
 #include "controllers/plane/control_plane.h"
@@ -14,7 +13,6 @@ namespace keelson::bench {
 namespace {
 
 struct Settings {
-  std::vector<std::string> rows = {"parents", "cascade"};
   int rounds = 3;
   int parents = 20'000;
   int peer_parents = 1000;
@@ -68,22 +66,19 @@ struct UnlimitedKubernetes {
        "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"}};
 };
 
-void compare_parents(const Settings& settings) {
+void compare_parents(const Table& table, const Settings& settings) {
+  const Row row{"parent, child, status", "/s", 50};
   const EmbeddedPlane keelson;
   const auto own_round = [&] {
     return run_parents(keelson.server(), settings.parents, settings.in_flight);
   };
-  if (settings.alone) {
-    for (int round = 0; round < settings.rounds; ++round)
-      fmt::print("{:.0f} parents a second\n", own_round().value);
-    return;
-  }
+  if (settings.alone) return table.compare(row, settings.rounds, own_round);
   UnlimitedKubernetes kubernetes;
   // Untimed, so that neither's start-up counts.
   for (const ParentServer& server : {keelson.server(), kubernetes.server()})
     run_parents(server, 20, 4);
   kubernetes.await_quiet();
-  Table("Kubernetes").compare({"parent, child, status", "/s", 50}, settings.rounds, own_round, [&] {
+  table.compare(row, settings.rounds, own_round, [&] {
     const Measured measured =
         run_parents(kubernetes.server(), settings.peer_parents, settings.in_flight);
     kubernetes.await_quiet();
@@ -91,7 +86,7 @@ void compare_parents(const Settings& settings) {
   });
 }
 
-void time_cascades(const Settings& settings) {
+void time_cascades(const Table& table, const Settings& settings) {
   using resource::Propagation;
   for (const auto& [name, propagation] : {std::pair("background", Propagation::background),
                                           {"foreground", Propagation::foreground},
@@ -99,8 +94,8 @@ void time_cascades(const Settings& settings) {
     for (const int dependents : {settings.dependents / 10, settings.dependents}) {
       const EmbeddedPlane keelson;
       const double seconds = time_cascade(keelson.plane->client(), dependents, propagation);
-      fmt::print("{} deletion, {} dependents: {:.2f} s, {:.0f} a second\n", name, dependents,
-                 seconds, dependents / seconds);
+      table.add({fmt::format("{} deletion of {} dependents", name, dependents)},
+                {{dependents / seconds}});
     }
   }
 }
@@ -109,31 +104,20 @@ void time_cascades(const Settings& settings) {
 }  // namespace keelson::bench
 
 int main(int argc, char** argv) {
-  keelson::bench::Settings settings;
-  CLI::App app("Compares a controller on Keelson with Kubernetes' ReplicaSet controller.");
-  app.footer("Example: bench_controllers --rows parents --rounds 1");
-  app.option_defaults()->always_capture_default();
-  app.add_option("--rows", settings.rows, "The rows to run")
-      ->delimiter(',')
-      ->check(CLI::IsMember({"parents", "cascade"}));
-  app.add_option("--rounds", settings.rounds, "Turns for each server")->check(CLI::Range(1, 1000));
-  app.add_option("--parents", settings.parents, "In each of Keelson's turns")
-      ->check(CLI::PositiveNumber);
-  app.add_option("--peer-parents", settings.peer_parents, "In each of Kubernetes' turns")
-      ->check(CLI::PositiveNumber);
-  app.add_option("--in-flight", settings.in_flight, "Requests that create parents")
-      ->check(CLI::Range(1, 4096));
-  app.add_option("--dependents", settings.dependents, "In the larger cascade")
-      ->check(CLI::Range(10, 10'000'000));
-  app.add_flag("--alone", settings.alone, "Do not start Kubernetes");
-  CLI11_PARSE(app, argc, argv);
-  try {
-    keelson::bench::keep_scratch_on_disk();
-    for (const std::string& row : settings.rows) {
-      row == "parents" ? compare_parents(settings) : time_cascades(settings);
-    }
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "bench_controllers: {}\n", error.what());
-    return 1;
-  }
+  using namespace keelson::bench;
+  Settings settings;
+  Program program("Compares a controller on Keelson with Kubernetes' ReplicaSet controller.",
+                  "bench_controllers --rows parents --rounds 1");
+  program.rows({"parents", "cascade"});
+  program.flag("--rounds", settings.rounds, "Turns for each server");
+  program.flag("--parents", settings.parents, "In each of Keelson's turns");
+  program.flag("--peer-parents", settings.peer_parents, "In each of Kubernetes' turns");
+  program.flag("--in-flight", settings.in_flight, "Requests that create parents");
+  program.flag("--dependents", settings.dependents, "In the larger cascade");
+  program.flag("--alone", settings.alone, "Do not start Kubernetes");
+  return program.run(argc, argv, [&] {
+    const Table table("Kubernetes");
+    if (program.wants("parents")) compare_parents(table, settings);
+    if (program.wants("cascade")) time_cascades(table, settings);
+  });
 }

@@ -111,10 +111,7 @@ Measured run_parents(const ParentServer& server, int parents, int in_flight) {
 
   std::vector<net::Duration> latencies(parents);
   std::ranges::transform(finished, sent, latencies.begin(), std::minus());
-  std::ranges::sort(latencies);
-  const std::chrono::duration<double> elapsed = std::ranges::max(finished) - sent.front();
-  return {parents / elapsed.count(), latencies[latencies.size() / 2],
-          latencies[latencies.size() * 99 / 100], parents};
+  return summarise(std::move(latencies), std::ranges::max(finished) - sent.front());
 }
 
 }  // namespace keelson::bench

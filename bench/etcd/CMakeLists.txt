@@ -1,2 +1,2 @@
-keelson_bench(LINK keelson_bench_support CLI11::CLI11)
+keelson_bench(LINK keelson_bench_support nlohmann_json::nlohmann_json PkgConfig::re2)
 add_dependencies(bench_etcd keelson)

@@ -17,27 +17,29 @@ using protozero::pbf_reader;
 
 // Field numbers, from api/proto.
 namespace watch_field {
-constexpr int create_request = 1, key = 1, range_end = 2;
+constexpr int create_request = 1, key = 1, range_end = 2, start_revision = 3;
 constexpr int watch_id = 2, created = 3, canceled = 4, events = 11;
 constexpr int event_entry = 2, mod_revision = 3, value = 5;
 }  // namespace watch_field
 
 constexpr int watch_connections = 10;
 
-std::string create_request(const Keys& keys) {
+std::string create_request(const Keys& keys, std::int64_t from) {
   std::string message;
   {
     protozero::pbf_writer request(message);
     protozero::pbf_writer create(request, watch_field::create_request);
     create.add_bytes(watch_field::key, keys.prefix);
     create.add_bytes(watch_field::range_end, keys.end());
+    create.add_int64(watch_field::start_revision, from);
   }
   return message;
 }
 
 class Audience {
  public:
-  Audience(const std::string& url, const Keys& keys, int watchers) : keys_(keys) {
+  Audience(const std::string& url, const Keys& keys, int watchers, std::int64_t from = 0)
+      : keys_(keys) {
     const auto endpoint = test::must(net::Endpoint::parse(url));
     const std::lock_guard lock(mutex_);
     for (Stream& stream : streams_) {
@@ -46,7 +48,7 @@ class Audience {
           stream.channel->open("/etcdserverpb.Watch/Watch", {}, [this, &stream] { drain(stream); });
     }
     for (int i = 0; i < watchers; ++i)
-      streams_[i % watch_connections].call->send(create_request(keys));
+      streams_[i % watch_connections].call->send(create_request(keys, from));
   }
 
   ~Audience() {
@@ -160,6 +162,22 @@ Measured run_watch_load(const std::string& url, const Keys& keys, int watchers) 
   audience.await(watchers, events);
   const std::chrono::duration<double> elapsed = net::Clock::now() - began;
   return {.value = static_cast<double>(events) / elapsed.count(), .requests = events};
+}
+
+Measured run_catch_up(const std::string& url, const Keys& keys) {
+  const auto began = net::Clock::now();
+  Audience(url, keys, 1, /*from=*/1).await(1, keys.count);
+  return {
+      .value = static_cast<double>(keys.count) * 1000 / milliseconds_in(net::Clock::now() - began),
+      .requests = keys.count};
+}
+
+Measured with_idle_watchers(const std::string& url, int watchers,
+                            const std::function<Measured()>& work) {
+  const Keys untouched{.prefix = "/idle/"};
+  Audience audience(url, untouched, watchers);
+  audience.await(watchers, 0);
+  return work();
 }
 
 }  // namespace keelson::bench

@@ -9,4 +9,10 @@ namespace keelson::bench {
 // event, or gets a wrong value.
 Measured run_watch_load(const std::string& url, const Keys& keys, int watchers);
 
+// One watcher reads the whole history, which must be one put of each key. In events a second.
+Measured run_catch_up(const std::string& url, const Keys& keys);
+// Runs `work` while watchers wait on keys that nobody writes.
+Measured with_idle_watchers(const std::string& url, int watchers,
+                            const std::function<Measured()>& work);
+
 }  // namespace keelson::bench

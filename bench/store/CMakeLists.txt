@@ -1,1 +1,1 @@
-keelson_bench(LINK keelson_watch keelson_test_support benchmark::benchmark PkgConfig::rocksdb)
+keelson_bench(LINK keelson_watch keelson_test_support benchmark::benchmark)

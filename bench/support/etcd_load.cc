@@ -2,6 +2,7 @@
 // classes do. That matters, because the load shares its cores with the server.
 #include "bench/support/etcd_load.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -28,6 +29,7 @@ constexpr int range_entries = 2, range_count = 4, entry_value = 5;
 constexpr int txn_compare = 1, txn_success = 2, txn_failure = 3, txn_succeeded = 2;
 constexpr int compare_target = 2, compare_key = 3, compare_mod_revision = 6;
 constexpr int op_range = 1, op_put = 2;
+constexpr int erased = 2, grant_ttl = 1, granted_ttl = 3;
 }  // namespace field
 
 constexpr int compare_target_mod = 2;
@@ -74,6 +76,24 @@ Load grpc_load(Load load, const char* method, Write write, Check check) {
 void write_put(pbf_writer put, std::string_view key, std::string_view value) {
   put.add_bytes(field::key, key.data(), key.size());
   put.add_bytes(field::put_value, value.data(), value.size());
+}
+
+// The same for the JSON gateway, whose reply must hold the text that `expected` gives.
+template <typename Write, typename Expect>
+Load json_load(Load load, const char* path, Write write, Expect expected) {
+  (void)value_pool();
+  load.make = [path, write](Turn turn, LoadRequest& request) {
+    if (request.target.empty()) request = {"POST", path, {{"content-type", "application/json"}}};
+    request.body = write(turn);
+  };
+  load.check = [expected](Turn turn, const LoadReply& reply) {
+    return reply.status == 200 && reply.body.find(expected(turn)) != std::string::npos;
+  };
+  return load;
+}
+
+std::string base64_of(std::string_view bytes) {
+  return absl::Base64Escape({bytes.data(), bytes.size()});
 }
 
 // The newest revision that each slot has written.
@@ -183,6 +203,49 @@ Load page_load(Load load, const Keys& keys, std::int64_t page_keys) {
       [=](Turn turn, pbf_reader reply) {
         return holds_keys(reply, keys, first(turn), page_keys, keys.count - first(turn));
       });
+}
+
+Load grant_load(Load load) {
+  constexpr std::int64_t ttl = 3600;
+  return grpc_load(
+      std::move(load), "/etcdserverpb.Lease/LeaseGrant",
+      [](Turn, pbf_writer grant) { grant.add_int64(field::grant_ttl, ttl); },
+      [](Turn, pbf_reader reply) {
+        return reply.next(field::granted_ttl) && reply.get_int64() == ttl;
+      });
+}
+
+Load erase_load(Load load, const Keys& keys) {
+  load.requests = 1;
+  return grpc_load(
+      std::move(load), "/etcdserverpb.KV/DeleteRange",
+      [keys](Turn, pbf_writer erase) {
+        erase.add_bytes(field::key, keys.prefix);
+        erase.add_bytes(field::range_end, keys.end());
+      },
+      [keys](Turn, pbf_reader reply) {
+        return reply.next(field::erased) && reply.get_int64() == keys.count;
+      });
+}
+
+Load json_put_load(Load load, const Keys& keys) {
+  return json_load(
+      std::move(load), "/v3/kv/put",
+      [keys](Turn turn) {
+        const std::int64_t number = keys.scattered(turn.index);
+        return fmt::format(R"({{"key":"{}","value":"{}"}})", base64_of(keys.key(number)),
+                           base64_of(keys.value(number)));
+      },
+      [](Turn) { return R"("revision":")"; });
+}
+
+Load json_get_load(Load load, const Keys& keys) {
+  return json_load(
+      std::move(load), "/v3/kv/range",
+      [keys](Turn turn) {
+        return fmt::format(R"({{"key":"{}"}})", base64_of(keys.key(keys.scattered(turn.index))));
+      },
+      [keys](Turn turn) { return base64_of(keys.value(keys.scattered(turn.index))); });
 }
 
 Measured fill_keys(const std::string& url, const Keys& keys) {

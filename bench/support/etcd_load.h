@@ -30,6 +30,14 @@ struct Keys {
 [[nodiscard]] Load get_load(Load load, const Keys& keys);
 [[nodiscard]] Load page_load(Load load, const Keys& keys, std::int64_t page_keys);
 
+// Grants leases that last an hour.
+[[nodiscard]] Load grant_load(Load load);
+// One request, which must erase every key.
+[[nodiscard]] Load erase_load(Load load, const Keys& keys);
+// A put and a get through the JSON gateway.
+[[nodiscard]] Load json_put_load(Load load, const Keys& keys);
+[[nodiscard]] Load json_get_load(Load load, const Keys& keys);
+
 // Puts every key once, each in a revision of its own.
 Measured fill_keys(const std::string& url, const Keys& keys);
 

@@ -15,6 +15,7 @@ namespace keelson::bench {
 namespace {
 
 constexpr auto longest_silence = std::chrono::minutes(2);
+constexpr std::chrono::milliseconds pace_interval{1};
 
 class LoadConnection;
 
@@ -31,7 +32,22 @@ struct LoadRun {
   std::vector<net::Duration> latencies;
   std::promise<std::string> outcome;  // Empty, or what went wrong.
   bool over = false;
+  // For a load with a rate.
+  std::vector<std::pair<LoadConnection*, Slot*>> idle;
+  net::Timer pacer;
 
+  [[nodiscard]] bool may_start(net::Clock::time_point now) const {
+    return !over && started < load.requests && now < deadline;
+  }
+  [[nodiscard]] net::Clock::time_point next_due() const {
+    const net::Duration offset = duration_of(static_cast<double>(started) / load.rate);
+    return began + std::chrono::floor<std::chrono::milliseconds>(offset);
+  }
+  void end_if_answered(net::Clock::time_point now) {
+    if (may_start(now) || std::cmp_less(latencies.size(), started)) return;
+    ended = now;
+    end({});
+  }
   void end(const std::string& failure) {
     if (!std::exchange(over, true)) outcome.set_value(failure);
   }
@@ -43,6 +59,7 @@ class LoadConnection final : public net::Connection {
                  std::optional<net::TlsSession> tls)
       : Connection(loop.reactor(), std::move(socket), std::move(tls)),
         run_(run),
+        loop_(loop),
         driver_(run.endpoint, [this](Slot& slot) { on_reply(slot); }) {}
 
   void add_slot(std::size_t number) { slots_.emplace_back().turn.slot = number; }
@@ -68,20 +85,40 @@ class LoadConnection final : public net::Connection {
     run_.began = now_;
     run_.deadline = net::deadline_after(run_.load.duration);
     for (LoadConnection* connection : run_.connections) {
-      connection->now_ = now_;
-      for (Slot& slot : connection->slots_) connection->start_request(slot);
+      for (Slot& slot : connection->slots_) connection->offer(slot, now_);
       connection->flush_soon();
+    }
+    if (run_.load.rate > 0) pace();
+  }
+
+  void pace() {
+    const auto now = net::Clock::now();
+    while (!run_.idle.empty() && run_.may_start(now) && run_.next_due() <= now) {
+      const auto [connection, slot] = run_.idle.back();
+      run_.idle.pop_back();
+      connection->start_request(*slot, run_.next_due());
+      connection->flush_soon();
+    }
+    run_.end_if_answered(now);
+    const net::Duration wait = pace_interval - (now - run_.began) % pace_interval;
+    if (!run_.over) run_.pacer = loop_.after(wait, [this] { pace(); });
+  }
+
+  void offer(Slot& slot, net::Clock::time_point now) {
+    if (run_.load.rate > 0) {
+      run_.idle.emplace_back(this, &slot);
+    } else if (run_.may_start(now)) {
+      start_request(slot, now);
     }
   }
 
-  void start_request(Slot& slot) {
-    if (run_.over || run_.started == run_.load.requests || now_ >= run_.deadline) return;
+  void start_request(Slot& slot, net::Clock::time_point began) {
     slot.turn.index = run_.started++;
     run_.load.make(slot.turn, slot.request);
     slot.reply.status = 0;
     slot.reply.grpc_status.clear();
     slot.reply.body.clear();
-    slot.began = now_;
+    slot.began = began;
     driver_.send(slot);
   }
 
@@ -93,14 +130,12 @@ class LoadConnection final : public net::Connection {
                                   absl::CHexEscape(slot.reply.body.substr(0, 400))));
     }
     run_.latencies.push_back(now_ - slot.began);
-    start_request(slot);
-    if (std::cmp_equal(run_.latencies.size(), run_.started)) {
-      run_.ended = now_;
-      run_.end({});
-    }
+    offer(slot, now_);
+    run_.end_if_answered(now_);
   }
 
   LoadRun& run_;
+  net::Loop& loop_;
   Http2Driver driver_;
   std::vector<Slot> slots_;
   net::Clock::time_point now_;  // When the bytes in hand arrived.
@@ -150,14 +185,32 @@ Measured run_load(const Load& load) {
   });
   const std::string failure = await_outcome(run, loop);
   loop.run_and_wait([&] {
+    run.pacer.cancel();
     for (const auto& connection : connections) connection->close({});
   });
   if (!failure.empty()) throw std::runtime_error(load.url + ": " + failure);
-  const std::chrono::duration<double> elapsed = run.ended - run.began;
-  return {.value = static_cast<double>(run.started) / elapsed.count(),
-          .p50 = percentile(run.latencies, 50),
-          .p99 = percentile(run.latencies, 99),
-          .requests = run.started};
+  return summarise(std::move(run.latencies), run.ended - run.began);
+}
+
+double milliseconds_in(net::Duration time) {
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
+net::Duration duration_of(double seconds) {
+  return std::chrono::round<net::Duration>(std::chrono::duration<double>(seconds));
+}
+
+Measured milliseconds_of(const std::function<void()>& work) {
+  const auto began = net::Clock::now();
+  work();
+  return {.value = milliseconds_in(net::Clock::now() - began), .requests = 1};
+}
+
+Measured summarise(std::vector<net::Duration> latencies, net::Duration elapsed) {
+  return {.value = static_cast<double>(latencies.size()) * 1000 / milliseconds_in(elapsed),
+          .p50 = percentile(latencies, 50),
+          .p99 = percentile(latencies, 99),
+          .requests = std::ssize(latencies)};
 }
 
 }  // namespace keelson::bench

@@ -43,6 +43,8 @@ struct Load {
   // No request starts once either is reached.
   net::Duration duration = net::Duration::max();
   std::int64_t requests = std::numeric_limits<std::int64_t>::max();
+  // If set, requests fall due at this rate a second, and their latency runs from when they did.
+  double rate = 0;
 
   std::function<void(Turn, LoadRequest&)> make;
   std::function<bool(Turn, const LoadReply&)> check;
@@ -53,7 +55,15 @@ struct Measured {
   net::Duration p50{};
   net::Duration p99{};
   std::int64_t requests = 0;
+  net::Duration cpu{};  // The server's, for each request.
 };
+
+[[nodiscard]] double milliseconds_in(net::Duration time);
+[[nodiscard]] net::Duration duration_of(double seconds);
+// The milliseconds that `work` takes, as one request.
+Measured milliseconds_of(const std::function<void()>& work);
+// For requests with these latencies, all served within `elapsed`.
+[[nodiscard]] Measured summarise(std::vector<net::Duration> latencies, net::Duration elapsed);
 
 // The clock starts once every connection is made.
 Measured run_load(const Load& load);

@@ -1,4 +1,5 @@
-// bench/support/table.h: prints Keelson's figures beside a peer's, a row at a time.
+// bench/support/table.h: prints Keelson's figures beside a peer's, a row at a time, and records
+// them.
 #pragma once
 #include <functional>
 #include <string>
@@ -15,16 +16,23 @@ struct Row {
   bool less_is_better = false;
 };
 
-// Each figure is the median of its rounds. A ratio above 1 always favours Keelson.
+// Each figure is the median of its rounds. A ratio above 1 always favours Keelson, and its spread
+// is that of the rounds' own ratios.
 class Table {
  public:
-  explicit Table(const std::string& peer_name);
+  explicit Table(std::string peer_name);
 
+  // With no rounds of the peer, it is a row of Keelson alone.
   void add(const Row& row, const std::vector<Measured>& keelson,
-           const std::vector<Measured>& peer) const;
+           const std::vector<Measured>& peer = {}) const;
   // The two take turns, so that a change in the machine's load falls on both.
   void compare(const Row& row, int rounds, const std::function<Measured()>& keelson,
-               const std::function<Measured()>& peer) const;
+               const std::function<Measured()>& peer = {}) const;
+
+ private:
+  std::string peer_name_;
 };
+
+[[nodiscard]] Measured median_of(const std::vector<Measured>& rounds);
 
 }  // namespace keelson::bench

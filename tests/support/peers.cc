@@ -46,7 +46,9 @@ EtcdServer::EtcdServer(std::vector<std::string> program, const std::filesystem::
       {"--data-dir=" + data_dir.string(), "--listen-client-urls=" + url(),
        "--advertise-client-urls=" + url(), "--listen-peer-urls=" + peer_url,
        "--initial-advertise-peer-urls=" + peer_url, "--initial-cluster=default=" + peer_url});
-  words_ = joined(std::move(words_), flags);
+  for (const std::string& flag : flags) {
+    words_.push_back(flag.starts_with("--listen-client-urls=") ? flag + "," + url() : flag);
+  }
   start();
 }
 

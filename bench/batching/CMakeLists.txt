@@ -1,0 +1,1 @@
+keelson_bench(LINK keelson_bench_support PkgConfig::rocksdb)

@@ -1,0 +1,2 @@
+keelson_bench(LINK keelson_bench_support)
+add_dependencies(bench_steady keelson)
