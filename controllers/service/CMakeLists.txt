@@ -1,3 +1,2 @@
-keelson_library(PUBLIC keelson_controllers_runtime keelson_controllers_process
-                PRIVATE keelson_api_net absl::random_random absl::strings PkgConfig::ldns
-                        spdlog::spdlog)
+keelson_library(PUBLIC keelson_api_net keelson_controllers_process keelson_controllers_runtime
+                PRIVATE keelson_controllers_node absl::random_random absl::strings PkgConfig::ldns)
