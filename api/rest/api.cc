@@ -14,6 +14,8 @@ namespace keelson::rest {
 namespace {
 
 constexpr unsigned min_workers = 4;
+// On a remote store they spend their time waiting for it.
+constexpr unsigned min_waiting_workers = 64;
 constexpr std::size_t max_waiting_requests = 65'536;
 constexpr std::size_t max_review_bytes = std::size_t{64} * 1024;
 
@@ -92,7 +94,8 @@ class Router final : public Api {
   Router(resource::Engine& engine, ApiOptions options)
       : service_{engine, std::move(options),
                  std::make_shared<net::WorkerPool>(
-                     std::max(min_workers, std::thread::hardware_concurrency()),
+                     std::max(engine.reads_are_quick() ? min_workers : min_waiting_workers,
+                              std::thread::hardware_concurrency()),
                      max_waiting_requests)} {}
   ~Router() override { service_.workers->stop(); }
 

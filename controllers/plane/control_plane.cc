@@ -14,6 +14,7 @@
 #include "api/rest/api.h"
 #include "controllers/plane/address.h"
 #include "controllers/plane/controller_metrics.h"
+#include "controllers/plane/controller_status.h"
 #include "controllers/plane/forwarder.h"
 #include "controllers/plane/lineage.h"
 #include "controllers/plane/membership.h"
@@ -221,6 +222,13 @@ class LocalPlane final : public ControlPlane {
     return text;
   }
 
+  [[nodiscard]] net::Response status() const {
+    nlohmann::json status = recovery_->status();
+    if (membership_) membership_->describe(status);
+    describe_controllers(runtime_->stats(), status);
+    return rest::json_response(200, status);
+  }
+
   // False, with the exchange untouched, unless it is for etcd's protocol or one of its probes.
   bool route_to_store(const net::ExchangePtr& exchange) {
     const std::string_view path = exchange->request().path();
@@ -239,6 +247,7 @@ class LocalPlane final : public ControlPlane {
     const std::string_view path = exchange->request().path();
     if (route_to_store(exchange)) return;
     if (path.starts_with(recovery_routes)) return recovery_->handle(exchange);
+    if (path == status_path) return exchange->respond(status());
     if (path == controllers::preview_path) return previews_->handle(exchange);
     for (const plane::Route& route : routes_) {
       if (!is_at_or_below(path, route.path)) continue;

@@ -58,6 +58,16 @@ std::vector<Columns::Row> status_facts(const Json& status) {
     rows.push_back(
         {"Size", fmt::format("{} keys, {} with their history, {} on disk", store["keys"].dump(),
                              size_text(store["usedBytes"]), size_text(store["diskBytes"]))});
+  } else if (store.contains("url")) {
+    rows.push_back({"Store", escaped(text_of(store["url"]))});
+    rows.push_back({"Revision", store["revision"].dump()});
+  }
+  for (const Json& instance : member(status, "instances")) {
+    rows.push_back(
+        {instance["leader"] == true ? "Leader" : "Instance",
+         escaped(fmt::format("{} at {}", text_of(instance["name"]), text_of(instance["url"])))});
+  }
+  if (status.contains("store")) {
     const Json& backup = member(status, "lastBackup");
     rows.push_back({"Last backup", backup.is_null() ? "none; take one with `keelson backup FILE`"
                                                     : fmt::format("{} ago, at revision {}",
