@@ -15,6 +15,7 @@
 #include "api/access/join.h"
 #include "api/access/sharing.h"
 #include "api/net/grpc_server.h"
+#include "api/net/stranger.h"
 #include "api/net/worker_pool.h"
 #include "api/resource/wire.h"
 #include "api/rest/api.h"
@@ -141,6 +142,7 @@ class FileAccess final : public Access {
  private:
   // Otherwise a peer that neither sends nor reads would keep its stream and connection for ever.
   void limit_time(net::Exchange& exchange) const {
+    net::mark_as_strangers(exchange);
     exchange.after(options_.stranger_timeout, [&exchange] { exchange.abort(); });
   }
 

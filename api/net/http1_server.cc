@@ -5,6 +5,7 @@
 #include "api/net/http1_wire.h"
 #include "api/net/server_exchange.h"
 #include "api/net/server_protocol.h"
+#include "api/net/stranger.h"
 
 namespace keelson::net {
 namespace {
@@ -58,7 +59,7 @@ class Http1Server final : public ServerProtocol, private Carrier {
   }
 
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const override {
-    return exchange_ ? std::nullopt : std::optional(idle_since_);
+    return exchange_ && !is_strangers(*exchange_) ? std::nullopt : std::optional(idle_since_);
   }
 
   void stop() override {
@@ -205,8 +206,8 @@ class Http1Server final : public ServerProtocol, private Carrier {
   }
 
   void end_exchange(bool keep_alive) {
+    if (!is_strangers(*exchange_)) idle_since_ = Clock::now();
     close();
-    idle_since_ = Clock::now();
     if (!keep_alive) return finish();
     if (reading_ == Reading::next_head) return await_request();
     context_.transport.set_deadline(context_.limits.handshake_timeout);  // For the unwanted body.

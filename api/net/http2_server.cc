@@ -9,6 +9,7 @@
 #include "api/net/http2_session.h"
 #include "api/net/server_exchange.h"
 #include "api/net/server_protocol.h"
+#include "api/net/stranger.h"
 
 namespace keelson::net {
 namespace {
@@ -37,9 +38,9 @@ class Http2Server final : public ServerProtocol, private Carrier {
 
   void advance() override {
     while (!waiting_.empty() && !backlogged()) {
-      const Stream* stream = find(waiting_.front());
+      Stream* stream = find(waiting_.front());
       waiting_.pop_front();
-      if (stream != nullptr) stream->exchange->dispatch(context_.handler);
+      if (stream != nullptr) dispatch(*stream);
     }
   }
 
@@ -52,7 +53,7 @@ class Http2Server final : public ServerProtocol, private Carrier {
   }
 
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const override {
-    return streams_.empty() ? std::optional(idle_since_) : std::nullopt;
+    return working_streams_ == 0 ? std::optional(idle_since_) : std::nullopt;
   }
 
   void stop() override {
@@ -76,6 +77,7 @@ class Http2Server final : public ServerProtocol, private Carrier {
     std::size_t body_bytes = 0;
     std::size_t reply_bytes = 0;
     bool reset = false;
+    bool is_work = false;  // The handler has it, and it is no stranger's.
   };
 
   static void set_callbacks(nghttp2_session_callbacks* callbacks) {
@@ -191,7 +193,13 @@ class Http2Server final : public ServerProtocol, private Carrier {
     stream.head_bytes = head_bytes_;
     request_bytes_ += head_bytes_;
     if (!waiting_.empty() || backlogged()) return keep_waiting(id);
+    dispatch(stream);
+  }
+
+  void dispatch(Stream& stream) {
     stream.exchange->dispatch(context_.handler);
+    stream.is_work = !is_strangers(*stream.exchange);
+    if (stream.is_work) ++working_streams_;
   }
 
   void keep_waiting(std::int32_t id) {
@@ -293,7 +301,7 @@ class Http2Server final : public ServerProtocol, private Carrier {
     const Stream& stream = node.mapped();
     request_bytes_ -= stream.head_bytes + stream.body_bytes;
     reply_bytes_ -= stream.reply_bytes;
-    if (streams_.empty()) idle_since_ = Clock::now();
+    if (stream.is_work && --working_streams_ == 0) idle_since_ = Clock::now();
     if (!waiting_.empty()) context_.transport.flush_soon();
     stream.exchange->close();
     return 0;
@@ -322,6 +330,7 @@ class Http2Server final : public ServerProtocol, private Carrier {
   std::deque<std::int32_t> waiting_;  // Kept from the handler until the client has read more.
   Request head_;                      // A connection carries one head at a time.
   std::size_t head_bytes_ = 0;
+  std::size_t working_streams_ = 0;
   std::size_t request_bytes_ = 0;
   std::size_t reply_bytes_ = 0;
   std::string* out_ = nullptr;  // During `produce`.
