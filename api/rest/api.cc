@@ -117,10 +117,8 @@ class Router final : public Api {
     call.caller = std::move(*caller);
 
     if (path.empty()) return no_such_route();
-    const std::size_t version_at = path[0] == "api" ? 1 : 2;
-    if ((path[0] == "api" || path[0] == "apis") && path.size() > version_at + 1) {
-      auto object = parse_object_path(version_at == 1 ? "" : path[1], path[version_at],
-                                      std::span(path).subspan(version_at + 1));
+    if (is_about_objects(path)) {
+      auto object = parse_api_path(path);
       if (!object) return no_such_route();
       return route_object(std::move(call), std::move(*object));
     }

@@ -50,6 +50,13 @@ using Answer = Reply<> (*)(const Service&, const Call&);
 [[nodiscard]] Reply<> answer_commit(const Service& service, const Call& call);
 [[nodiscard]] Reply<> answer_review(const Service& service, const Call& call);
 
+[[nodiscard]] Reply<resource::ListOptions> list_options(const Query& query);
+void append_event(std::string_view type, std::string_view object, std::string& out);
+[[nodiscard]] Reply<resource::Commit> parse_commit(std::string_view body);
+// The reply may be large, so it is made on a worker, and not on the thread that commits.
+void respond_to_commit(net::WorkerPool& workers, const net::ExchangePtr& exchange,
+                       absl::AnyInvocable<Reply<std::vector<resource::Written>>()> results);
+
 // A reply of JSON text, with a header for each warning.
 [[nodiscard]] net::Response reply_with(int code, std::string json,
                                        const std::vector<std::string>& warnings = {});

@@ -1,7 +1,8 @@
 // api/rest/client_api.h: serves any resource::Client to `client::make_client`, for the owner of a
 // narrow role, who decides what the role may do by what its Client allows.
 //
-// It has only the routes of resource/wire.h: kinds, get, list, watch and commit.
+// It has only the routes of resource/wire.h: kinds, get, list, watch and commit. A watch tells
+// its progress whenever the same caller has listed something, and otherwise every ten seconds.
 #pragma once
 
 #include <functional>

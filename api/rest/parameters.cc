@@ -50,8 +50,17 @@ resource::Reply<Revision> Query::resource_version() const {
                           fmt::format(R"(invalid resourceVersion: "{}" is not a number)", digits));
 }
 
-std::optional<ObjectPath> parse_object_path(std::string group, std::string version,
-                                            std::span<std::string> segments) {
+bool is_about_objects(std::span<const std::string> segments) {
+  return (segments.size() > 2 && segments[0] == "api") ||
+         (segments.size() > 3 && segments[0] == "apis");
+}
+
+std::optional<ObjectPath> parse_api_path(std::span<std::string> segments) {
+  if (!is_about_objects(segments)) return std::nullopt;
+  const std::size_t version_at = segments[0] == "api" ? 1 : 2;
+  std::string group = version_at == 1 ? "" : segments[1];
+  std::string version = segments[version_at];
+  segments = segments.subspan(version_at + 1);
   ObjectPath path;
   if (segments.size() > 1 && segments[0] == "watch") {
     path.watch = true;

@@ -39,9 +39,10 @@ struct ObjectPath {
   bool watch = false;
 };
 
-// Takes the segments after the version.
-[[nodiscard]] std::optional<ObjectPath> parse_object_path(std::string group, std::string version,
-                                                          std::span<std::string> segments);
+// Whether the path goes below a version of /api or /apis, where the objects are.
+[[nodiscard]] bool is_about_objects(std::span<const std::string> segments);
+// Takes all of a path's segments, and may move from them.
+[[nodiscard]] std::optional<ObjectPath> parse_api_path(std::span<std::string> segments);
 
 // The first form in `Accept` that is served. Replies are JSON whatever it says.
 [[nodiscard]] resource::Shape accepted_shape(const net::Request& request, const Query& query);

@@ -51,6 +51,8 @@ class ListWriter final : public Pump {
   bool has_items_ = false;
 };
 
+}  // namespace
+
 Reply<resource::ListOptions> list_options(const Query& query) {
   KEELSON_LET(limit, query.count("limit"));
   KEELSON_LET(version, query.resource_version());
@@ -79,8 +81,6 @@ Reply<resource::ListOptions> list_options(const Query& query) {
                                .version = version,
                                .exact = match == "Exact" || (match.empty() && limit > 0)};
 }
-
-}  // namespace
 
 Reply<> answer_get(const Service& service, const Call& call) {
   KEELSON_LET(version, call.query.resource_version());

@@ -13,10 +13,6 @@ constexpr std::chrono::seconds usual_bookmark_interval{60};
 constexpr std::chrono::seconds batched_bookmark_interval{1};
 constexpr std::chrono::seconds longest_watch = std::chrono::years(10);
 
-void append_event(std::string_view type, std::string_view object, std::string& out) {
-  out.append(R"({"type":")").append(type).append(R"(","object":)").append(object).append("}\n");
-}
-
 class WatchWriter final : public Pump {
  public:
   WatchWriter(const Service& service, const Call& call)
@@ -113,6 +109,10 @@ Reply<resource::StreamOptions> stream_options(const Call& call) {
 }
 
 }  // namespace
+
+void append_event(std::string_view type, std::string_view object, std::string& out) {
+  out.append(R"({"type":")").append(type).append(R"(","object":)").append(object).append("}\n");
+}
 
 Reply<> answer_watch(const Service& service, const Call& call) {
   KEELSON_LET(options, stream_options(call));

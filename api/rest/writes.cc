@@ -292,27 +292,32 @@ Reply<> answer_delete_collection(const Service& service, const Call& call) {
   return {};
 }
 
-Reply<> answer_commit(const Service& service, const Call& call) {
+Reply<resource::Commit> parse_commit(std::string_view body) {
   constexpr std::size_t levels_above_a_body = 3;
-  KEELSON_LET(body, parse_json(call.body, resource::max_nesting + levels_above_a_body));
-  KEELSON_LET(commit, resource::wire::decode_commit(std::move(body.value)));
-  const auto reply = [](net::Exchange& exchange, Reply<std::vector<Change>> changes) {
-    auto results = resource::to_written(std::move(changes));
-    exchange.respond(results ? json_response(200, resource::wire::encode(std::move(*results)))
-                             : status_response(results.error()));
-  };
-  // The reply may be large, so it is not made on the thread that commits.
+  KEELSON_LET(parsed, parse_json(body, resource::max_nesting + levels_above_a_body));
+  return resource::wire::decode_commit(std::move(parsed.value));
+}
+
+void respond_to_commit(net::WorkerPool& workers, const net::ExchangePtr& exchange,
+                       absl::AnyInvocable<Reply<std::vector<resource::Written>>()> results) {
+  const bool queued = workers.submit([exchange, results = std::move(results)]() mutable {
+    auto written = results();
+    exchange->respond(written ? json_response(200, resource::wire::encode(std::move(*written)))
+                              : status_response(written.error()));
+  });
+  if (queued) return;
+  exchange->respond(status_response(
+      {Reason::unavailable, "the server is too busy to say whether the commit took effect"}));
+}
+
+Reply<> answer_commit(const Service& service, const Call& call) {
+  KEELSON_LET(commit, parse_commit(call.body));
   service.engine.commit(
       call.caller, std::move(commit), Wanted::json,
-      [reply, exchange = call.exchange,
-       workers = service.workers](Reply<std::vector<Change>> changes) {
-        const bool queued =
-            workers->submit([reply, exchange, changes = std::move(changes)]() mutable {
-              reply(*exchange, std::move(changes));
-            });
-        if (queued) return;
-        exchange->respond(status_response(
-            {Reason::unavailable, "the server is too busy to say whether the commit took effect"}));
+      [exchange = call.exchange, workers = service.workers](Reply<std::vector<Change>> changes) {
+        respond_to_commit(*workers, exchange, [changes = std::move(changes)]() mutable {
+          return resource::to_written(std::move(changes));
+        });
       });
   return {};
 }

@@ -132,6 +132,12 @@ resource::Reply<shim::Request> exec_request(const RouteCall& call) {
 
 }  // namespace
 
+std::shared_ptr<net::WebSocket> accept_exec(const net::ExchangePtr& exchange) {
+  const auto offered = exchange->request().headers.items("sec-websocket-protocol");
+  const bool named = std::ranges::find(offered, exec_protocol) != offered.end();
+  return net::accept_websocket(exchange, named ? exec_protocol : "");
+}
+
 resource::Reply<> serve_exec(const RouteCall& call, const std::stop_token& stop) {
   // The handshake is a GET, but running a command is a write.
   KEELSON_TRY(resource::authorize(call.caller, {"create", call.ref.type.group, call.ref.type.plural,
@@ -151,9 +157,7 @@ resource::Reply<> serve_exec(const RouteCall& call, const std::stop_token& stop)
   }
 
   // Nothing runs for a handshake that is refused.
-  const auto offered = http.headers.items("sec-websocket-protocol");
-  const bool named = std::ranges::find(offered, exec_protocol) != offered.end();
-  const auto client = net::accept_websocket(call.exchange, named ? exec_protocol : "");
+  const auto client = accept_exec(call.exchange);
   if (!client) return {};
   // Arguments are left out of the log, since they may hold a password.
   spdlog::info("{} runs {:?} in Process {}", call.caller.name, request.command.front(), key.text());

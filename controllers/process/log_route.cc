@@ -27,15 +27,20 @@ resource::Reply<std::string> chosen_program(const RouteCall& call, const Process
                                       call.ref.name, absl::StrJoin(names, ", ")));
 }
 
-// Whether no more output can come: the Process has ended for good, or is gone.
-bool has_last_output(const RouteCall& call, const controllers::Metadata& followed) {
-  if (call.machine.is_supervised(followed.key()).value_or(true)) return false;
+enum class Outlook { more, ended, moved };
+
+// Whether more output can come here. It cannot once the Process has ended for good, or is gone.
+Outlook outlook_of(const RouteCall& call, const controllers::Metadata& followed) {
+  if (call.machine.is_supervised(followed.key()).value_or(true)) return Outlook::more;
   const auto now = call.process();
-  if (!now) return now.error().reason == resource::Reason::not_found;
+  if (!now)
+    return now.error().reason == resource::Reason::not_found ? Outlook::ended : Outlook::more;
+  if (now->metadata.uid != followed.uid) return Outlook::ended;
+  if (!now->status.node.empty() && now->status.node != call.node) return Outlook::moved;
   const Phase phase = now->status.phase;
-  return now->metadata.uid != followed.uid ||
-         ((phase == Phase::succeeded || phase == Phase::failed) &&
-          now->observed_generation == now->metadata.generation);
+  const bool has_ended = (phase == Phase::succeeded || phase == Phase::failed) &&
+                         now->observed_generation == now->metadata.generation;
+  return has_ended ? Outlook::ended : Outlook::more;
 }
 
 // Sends what has been written so far. False if the stream cannot go on.
@@ -56,10 +61,10 @@ bool follow_log(const RouteCall& call, const controllers::Metadata& followed, Lo
   std::condition_variable_any sleeper;
   auto pause = shortest_log_pause;
   while (!stop.stop_requested()) {
-    const bool last = has_last_output(call, followed);
+    const Outlook outlook = outlook_of(call, followed);
     const int64_t before = reader.offset();
     if (!send_available(reader, pipe, std::numeric_limits<int64_t>::max())) return false;
-    if (last) return true;
+    if (outlook != Outlook::more) return outlook == Outlook::ended;
     pause = reader.offset() > before ? shortest_log_pause : std::min(2 * pause, longest_log_pause);
     sleeper.wait_for(lock, stop, pause, [] { return false; });
   }
@@ -67,6 +72,16 @@ bool follow_log(const RouteCall& call, const controllers::Metadata& followed, Lo
 }
 
 }  // namespace
+
+std::shared_ptr<net::Pipe> respond_with_log(const net::ExchangePtr& exchange, int64_t offset,
+                                            const std::string& uid, const std::string& node) {
+  net::Response head = net::make_response(200, "text/plain", {});
+  head.headers.add("x-content-type-options", "nosniff");
+  head.headers.add(log_offset_header, std::to_string(offset));
+  head.headers.add(log_uid_header, uid);
+  head.headers.add(log_node_header, node);
+  return net::respond_piped(exchange, std::move(head));
+}
 
 resource::Reply<> serve_log(const RouteCall& call, const std::stop_token& stop) {
   const net::Request& request = call.exchange->request();
@@ -77,9 +92,8 @@ resource::Reply<> serve_log(const RouteCall& call, const std::stop_token& stop) 
   KEELSON_LET(tail_lines, call.count("tailLines"));
   KEELSON_LET(process, call.process());
   const controllers::Metadata& metadata = process.metadata;
-  if (request.query("uid").value_or(metadata.uid) != metadata.uid) {
-    return resource::not_found(call.ref);
-  }
+  // Each node keeps a log of its own.
+  if (request.query("node").value_or(call.node) != call.node) offset = 0;
   KEELSON_LET(program, chosen_program(call, process.spec));
 
   LogReader reader(call.machine.directory(metadata.key()) / shim::logs_directory / program);
@@ -88,14 +102,11 @@ resource::Reply<> serve_log(const RouteCall& call, const std::stop_token& stop) 
   } else {
     reader.seek(offset.value_or(0));
   }
-  net::Response head = net::make_response(200, "text/plain", {});
-  head.headers.add("x-content-type-options", "nosniff");
-  head.headers.add(log_offset_header, std::to_string(reader.offset()));
-  head.headers.add(log_uid_header, metadata.uid);
-  const auto pipe = net::respond_piped(call.exchange, std::move(head));
+  const auto pipe = respond_with_log(call.exchange, reader.offset(), metadata.uid, call.node);
   const std::stop_callback release_writer(stop, [&] { pipe->abandon(); });
 
-  // Where bytes are missing the reply is broken off, so that the client asks again and is told.
+  // Where bytes are missing, or go on elsewhere, the reply is broken off, so that the client asks
+  // again.
   const bool whole = call.flag("follow") ? follow_log(call, metadata, reader, *pipe, stop)
                                          : send_available(reader, *pipe, reader.end());
   if (whole) {

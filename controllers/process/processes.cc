@@ -8,10 +8,6 @@
 namespace keelson::process {
 namespace {
 
-// Counted apart, so that readers of logs cannot keep an admin from running a command.
-constexpr size_t max_log_streams = 512;
-constexpr size_t max_exec_streams = 128;
-
 class LocalProcesses final : public Processes {
  public:
   explicit LocalProcesses(std::shared_ptr<Host> host)
@@ -42,7 +38,7 @@ class LocalProcesses final : public Processes {
         controllers::type_of<Process>(), std::move(name),
         [this, &client, &streams, serve](const net::ExchangePtr& exchange, const resource::Ref& ref,
                                          const resource::Caller& caller) {
-          const RouteCall call{*machine_, client, exchange, ref, caller};
+          const RouteCall call{*machine_, client, exchange, ref, caller, node_name()};
           streams.run(exchange,
                       [serve, call](const std::stop_token& stop) { return serve(call, stop); });
         }};

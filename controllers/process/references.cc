@@ -1,15 +1,19 @@
 #include "controllers/process/references.h"
 
-#include <set>
-
 #include "controllers/runtime/core_kinds.h"
 
 namespace keelson::process {
 namespace {
 
-using ReferenceNames = std::set<std::pair<Origin, std::string>>;
-
 const char* kind_name(Origin origin) { return origin == Origin::secret ? "Secret" : "ConfigMap"; }
+
+References::Data with_bytes(References::Data data,
+                            const std::map<std::string, controllers::Bytes>& more) {
+  for (const auto& [key, bytes] : more) data[key] = bytes.value;
+  return data;
+}
+
+}  // namespace
 
 ReferenceNames referenced_by(const Process::Spec& spec) {
   ReferenceNames names;
@@ -31,14 +35,6 @@ ReferenceNames referenced_by(const Process::Spec& spec) {
   }
   return names;
 }
-
-References::Data with_bytes(References::Data data,
-                            const std::map<std::string, controllers::Bytes>& more) {
-  for (const auto& [key, bytes] : more) data[key] = bytes.value;
-  return data;
-}
-
-}  // namespace
 
 Result<References> References::read(const ProcessObject& process, controllers::Context& context) {
   References references;

@@ -2,7 +2,9 @@
 #pragma once
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 
 #include "controllers/process/kind.h"
 #include "controllers/process/obstacle.h"
@@ -11,6 +13,10 @@
 namespace keelson::process {
 
 enum class Origin { config_map, secret };
+using ReferenceNames = std::set<std::pair<Origin, std::string>>;
+
+// A node's credential reaches exactly these.
+[[nodiscard]] ReferenceNames referenced_by(const Process::Spec& spec);
 
 // A copy of their data, from one measurement.
 class References {

@@ -5,6 +5,9 @@ namespace keelson::process {
 resource::Reply<ProcessObject> RouteCall::process() const {
   KEELSON_LET(json, client.get(ref));
   KEELSON_LET(object, controllers::decode<Process>(std::move(json)));
+  if (exchange->request().query("uid").value_or(object.metadata.uid) != object.metadata.uid) {
+    return resource::not_found(ref);
+  }
   return std::move(object);
 }
 

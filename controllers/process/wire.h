@@ -5,10 +5,11 @@
 
 namespace keelson::process {
 
-// Headers of a log: the offset of its first byte, and whose it is. A client that counts the bytes
-// can resume with the query parameters `offset` and `uid`.
+// Headers of a log: the offset of its first byte, whose it is, and which node keeps it. A client
+// that counts the bytes can resume with the query parameters `offset`, `uid` and `node`.
 inline constexpr std::string_view log_offset_header = "keelson-log-offset";
 inline constexpr std::string_view log_uid_header = "keelson-uid";
+inline constexpr std::string_view log_node_header = "keelson-node";
 
 // Exec speaks Kubernetes' WebSocket protocol, in which each message starts with a channel's byte.
 inline constexpr std::string_view exec_protocol = "v5.channel.k8s.io";

@@ -1,2 +1,2 @@
 keelson_library(PUBLIC keelson_controllers_runtime keelson_api_rest
-                PRIVATE keelson_controllers_process absl::cleanup absl::strings spdlog::spdlog)
+                PRIVATE keelson_api_client keelson_controllers_process absl::random_random spdlog::spdlog)

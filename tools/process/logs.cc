@@ -50,6 +50,7 @@ class LogPrinter {
     if (!options_.sidecar.empty()) target += "&program=" + net::percent_encode(options_.sidecar);
     if (offset_) {
       target += fmt::format("&offset={}&uid={}", *offset_, net::percent_encode(uid_));
+      if (!node_.empty()) target += "&node=" + net::percent_encode(node_);
     } else if (options_.tail_lines) {
       target += fmt::format("&tailLines={}", *options_.tail_lines);
     }
@@ -61,11 +62,13 @@ class LogPrinter {
     const net::Headers& headers = stream.head().headers;
     const auto start = shim::parse_integer(headers.get(process::log_offset_header));
     if (!start) return fail(Code::unsupported, "the reply is not a Keelson log");
-    if (offset_ && *start > *offset_) {
+    const std::string_view node = headers.get(process::log_node_header);
+    if (offset_ && node == node_ && *start > *offset_) {
       fmt::print(stderr, "keelson: {} bytes were rotated out of the log before they were read\n",
                  *start - *offset_);
     }
     offset_ = start;
+    node_ = node;
     uid_ = headers.get(process::log_uid_header);
     while (true) {
       const auto bytes = stream.read();
@@ -81,6 +84,7 @@ class LogPrinter {
   const client::Connection& connection_;
   std::optional<int64_t> offset_;  // Of the next byte, once the server has answered.
   std::string uid_;
+  std::string node_;
 };
 
 }  // namespace
