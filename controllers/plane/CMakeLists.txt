@@ -3,6 +3,7 @@ keelson_library(
   PRIVATE keelson_api_access keelson_api_etcd keelson_api_metrics keelson_api_net keelson_api_rest
           keelson_api_remote keelson_api_yaml absl::strings spdlog::spdlog
           keelson_controllers_node keelson_controllers_shim
+          keelson_controllers_autoscaler keelson_controllers_service
           keelson_controllers_deletion
           keelson_controllers_leader
           keelson_controllers_process)

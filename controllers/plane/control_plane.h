@@ -11,6 +11,7 @@
 
 #include "api/recovery/recovery.h"
 #include "api/resource/client.h"
+#include "controllers/service/options.h"
 #include "store/store.h"
 
 namespace keelson::controllers {
@@ -46,6 +47,7 @@ struct PlaneOptions {
   Retention history = {.age = std::chrono::hours(24), .bytes = uint64_t{1} << 30};
   ArchiveOptions archive;
   bool processes = true;  // Serve the Process kind, and run what it declares.
+  service::ServiceOptions services = {};
   // The embedder's own. Where several instances share a store, only the leader runs the first list.
   std::vector<std::shared_ptr<controllers::Reconciler>> controllers;
   std::vector<std::shared_ptr<controllers::Reconciler>> machine_controllers;

@@ -11,6 +11,7 @@
 #include "tools/client/flags.h"
 #include "tools/daemon/daemon.h"
 #include "tools/serve/serve.h"
+#include "tools/service/flags.h"
 
 namespace keelson::cli {
 namespace {
@@ -114,6 +115,7 @@ void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> ad
                   "The name of this machine's Node; by default, made from the host's")
       ->type_name("NAME");
   add_history_flags(command, flags->plane);
+  add_service_flags(command, flags->plane.services);
   add_store_flags(command, flags->plane.shared_store);
   command.add_option("--log-level", flags->log_level, "debug, info, warn or error")
       ->type_name("LEVEL")

@@ -1,0 +1,1 @@
+keelson_library(PRIVATE CLI11::CLI11)
