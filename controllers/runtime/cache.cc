@@ -9,6 +9,8 @@
 namespace keelson::controllers {
 namespace {
 
+constexpr size_t max_taken_from_base = 64;
+
 std::vector<std::string> owner_uids(const Object& object) {
   std::vector<std::string> uids;
   uids.reserve(object.metadata.owners.size());
@@ -35,10 +37,32 @@ Cache::Cache(KindPtr kind, resource::Selection selection, std::vector<Consumer> 
 
 std::unique_ptr<Cache> Cache::clone() const {
   auto copy = std::make_unique<Cache>(kind_, selection_, consumers_);
-  const std::lock_guard lock(mutex_);
-  copy->objects_ = objects_;
-  copy->indexes_ = indexes_;
+  copy->base_ = this;
   return copy;
+}
+
+void Cache::take_from_base(const Key& key) {
+  const auto take = [this](const Key& taken, const ObjectPtr& object) {
+    if (!object) return;
+    objects_[taken] = object;
+    reindex(taken, nullptr, object.get());
+  };
+  if (taken_.insert(key).second) take(key, base_->get(key));
+  if (taken_.size() <= max_taken_from_base) return;
+  for (const ObjectPtr& object : std::exchange(base_, nullptr)->list()) {
+    if (!taken_.contains(object->metadata.key())) take(object->metadata.key(), object);
+  }
+}
+
+std::vector<ObjectPtr> Cache::over_base(std::vector<ObjectPtr> own,
+                                        const std::vector<ObjectPtr>& below) const {
+  const auto key_of = [](const ObjectPtr& object) { return object->metadata.key(); };
+  const auto own_count = std::ssize(own);
+  for (const ObjectPtr& object : below) {
+    if (!taken_.contains(key_of(object))) own.push_back(object);
+  }
+  std::ranges::inplace_merge(own, own.begin() + own_count, {}, key_of);
+  return own;
 }
 
 bool Cache::is_of(const resource::Type& type) const {
@@ -54,6 +78,7 @@ Revision Cache::latest() const {
 
 ObjectPtr Cache::get(const Key& key) const {
   const std::lock_guard lock(mutex_);
+  if (base_ != nullptr && !taken_.contains(key)) return base_->get(key);
   const auto found = objects_.find(key);
   return found == objects_.end() ? nullptr : found->second;
 }
@@ -66,6 +91,7 @@ std::vector<ObjectPtr> Cache::list(std::string_view ns) const {
        at != objects_.end() && (ns.empty() || at->first.ns == ns); ++at) {
     found.push_back(at->second);
   }
+  if (base_ != nullptr) return over_base(std::move(found), base_->list(ns));
   return found;
 }
 
@@ -83,6 +109,10 @@ Result<std::vector<ObjectPtr>> Cache::find(const Input& input, std::string_view 
        at != chosen->entries.end() && at->first == value && found.size() < limit; ++at) {
     found.push_back(objects_.at(at->second));
   }
+  if (base_ == nullptr) return found;
+  KEELSON_LET(below, base_->find(input, index, value, std::max(limit, limit + taken_.size())));
+  found = over_base(std::move(found), below);
+  found.resize(std::min(found.size(), limit));
   return found;
 }
 
@@ -159,6 +189,7 @@ Applied Cache::store(Update update) {
   }
   auto object = std::make_shared<const Object>(std::move(update.object));
   const Key key = object->metadata.key();
+  if (base_ != nullptr) take_from_base(key);
 
   Change change;
   if (is_kept) {

@@ -44,7 +44,8 @@ struct Applied {
 class Cache {
  public:
   Cache(KindPtr kind, resource::Selection selection, std::vector<Consumer> consumers);
-  // A copy of the objects, for a preview to change.
+  // For a preview to change, on one thread; it must not outlive this cache. It holds only its own
+  // changes and reads the rest from here, until they are so many that a whole copy is cheaper.
   [[nodiscard]] std::unique_ptr<Cache> clone() const;
 
   [[nodiscard]] const KindPtr& kind() const { return kind_; }
@@ -85,6 +86,9 @@ class Cache {
 
   [[nodiscard]] bool is_news_locked(const Key& key, Revision revision) const;
   Applied store(Update update);
+  void take_from_base(const Key& key);
+  [[nodiscard]] std::vector<ObjectPtr> over_base(std::vector<ObjectPtr> own,
+ const std::vector<ObjectPtr>& below) const;
   void reindex(const Key& key, const Object* before, const Object* after);
   void advance(Revision position);
 
@@ -102,6 +106,8 @@ class Cache {
   absl::flat_hash_map<Key, Revision> ahead_;  // Writes that the watch has yet to bring.
   Revision position_;                         // Of the watch.
   Revision latest_;
+  const Cache* base_ = nullptr;  // Of a clone: where the objects not in `taken_` are.
+  absl::btree_set<Key> taken_;
 };
 
 }  // namespace keelson::controllers

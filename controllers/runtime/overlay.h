@@ -12,7 +12,7 @@
 
 namespace keelson::controllers {
 
-// For one thread. A cache is copied when it is first changed.
+// For one thread. A cache is cloned when it is first changed.
 class Overlay {
  public:
   struct Effect {
