@@ -42,9 +42,11 @@ std::optional<std::string> get_bytes(const Line& line, const std::string& name) 
   return std::nullopt;
 }
 
+bool is_secret(std::string_view key) { return key.find(secret_mark) != std::string_view::npos; }
+
 void put_value(Line& line, const std::string& name, std::string_view key, const std::string& value,
                bool show_secrets) {
-  if (!show_secrets && key.find(secret_mark) != std::string_view::npos) {
+  if (!show_secrets && is_secret(key)) {
     line["hidden"] = true;
   } else {
     put_bytes(line, name, value);

@@ -8,8 +8,11 @@ namespace keelson::recovery {
 void put_bytes(Line& line, const std::string& name, const std::string& bytes);
 [[nodiscard]] std::optional<std::string> get_bytes(const Line& line, const std::string& name);
 
+// A Secret is any key with `/secrets/` in it, since kube-apiserver's prefix can be set.
+[[nodiscard]] bool is_secret(std::string_view key);
+
 // As `put_bytes`, unless `key` holds a Secret and those are not to be shown: then the line says
-// `hidden`. A Secret is any key with `/secrets/` in it, since kube-apiserver's prefix can be set.
+// `hidden`.
 void put_value(Line& line, const std::string& name, std::string_view key, const std::string& value,
                bool show_secrets);
 

@@ -88,7 +88,7 @@ class Cache {
   Applied store(Update update);
   void take_from_base(const Key& key);
   [[nodiscard]] std::vector<ObjectPtr> over_base(std::vector<ObjectPtr> own,
- const std::vector<ObjectPtr>& below) const;
+                                                 const std::vector<ObjectPtr>& below) const;
   void reindex(const Key& key, const Object* before, const Object* after);
   void advance(Revision position);
 
