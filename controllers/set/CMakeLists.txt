@@ -1,2 +1,3 @@
-keelson_library(PUBLIC keelson_controllers_process keelson_controllers_volume
-                PRIVATE absl::random_random absl::strings)
+keelson_library(PUBLIC keelson_controllers_process keelson_controllers_reach
+                       keelson_controllers_volume
+                PRIVATE keelson_controllers_node absl::random_random absl::strings PkgConfig::re2)

@@ -62,17 +62,18 @@ void Drain::fields(Fields& field) {
 }
 
 void ReplicaStatus::fields(Fields& field) {
-  field("name", name);
+  field("name", name).doc("Of its Process and its Volume.");
   field("phase", phase)
-      .doc("Starting, Joining, Member, Draining, Removing, Stopping, Stopped or Pruning.");
-  field("ready", ready);
+      .doc("Starting, Joining, Member, Draining, Removing, Stopping or Pruning.");
+  field("ready", ready).doc("Its Process is Ready.");
 }
 
 void DrainStatus::fields(Fields& field) {
-  field("replica", replica);
+  field("replica", replica).doc("Its name.");
   field("remaining", remaining).doc("What the hook last reported.");
   field("lowest", lowest).doc("Only an amount below this one counts as progress.");
-  field("lastProgressTime", last_progress);
+  field("lastProgressTime", last_progress).doc("When it last did, or the drain began.");
+  field("readyRun", ready_run).doc("The start time of the last run that was seen to be ready.");
 }
 
 void ProcessSet::Spec::fields(Fields& field) {
@@ -81,6 +82,7 @@ void ProcessSet::Spec::fields(Fields& field) {
       .required()
       .rule("!has(self.restartPolicy) || self.restartPolicy == 'Always'",
             "replicas are always restarted")
+      .rule("!has(self.volume)", "each replica has a volume of its own")
       .doc("The spec of each replica's Process. A change rolls through them one at a time.");
   field("replicaLabels", replica_labels).max(most_labels).doc("More labels for each Process.");
   field("portStep", port_step)
@@ -106,7 +108,7 @@ void ProcessSet::Spec::fields(Fields& field) {
 void ProcessSet::Status::fields(Fields& field) {
   field("replicas", replicas).always().doc("Those that have a Process, leaving ones included.");
   field("runningReplicas", running_replicas).always().doc("Those whose program runs.");
-  field("readyReplicas", ready_replicas).always().doc("Those whose Process is Ready.");
+  field("readyReplicas", ready_replicas).always().doc("Those that have joined, and are Ready.");
   field("updatedReplicas", updated_replicas).always().doc("Those with the present template.");
   field("members", members).doc("The phase of each replica.");
   field("drain", drain).doc("The drain that is under way.");

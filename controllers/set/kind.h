@@ -69,6 +69,7 @@ struct DrainStatus {
   std::optional<int64_t> remaining;
   std::optional<int64_t> lowest;
   Time last_progress;
+  std::optional<Time> ready_run;
   void fields(Fields& field);
 };
 

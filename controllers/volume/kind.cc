@@ -19,8 +19,8 @@ const std::string& name_of(Phase phase) { return phase_names().at(static_cast<si
 void Request::fields(Fields& field) {
   field("dataId", data_id).required().max(max_name_bytes).doc("Ignored unless the disk has this.");
   field("after", after).required().doc("Ignored unless the disk is at this serial.");
-  field("phase", phase, phase_names()).always();
-  field("drained", drained).doc("With Removed: the drain hook has confirmed that nothing remains.");
+  field("phase", phase, phase_names()).always().doc("New replaces retired data.");
+  field("drained", drained).doc("The drain hook has confirmed that nothing remains.");
   field("author", author).max(max_name_bytes).doc("Echoed in the status.");
 }
 
@@ -44,6 +44,7 @@ void Volume::Status::fields(Fields& field) {
   field("path", path).doc("On its node. The Process gets it as KEELSON_VOLUME.");
   field("dataId", data_id).doc("Differs for each directory that it has had.");
   field("phase", phase, phase_names()).always().doc("Where its replica stands in its ProcessSet.");
+  field("joined", joined).doc("Its replica has been a member.");
   field("drained", drained).doc("Its replica was drained, so its set may erase it.");
   field("missing", missing).doc("The node no longer has the data.");
   field("serial", serial).doc("Counts the changes of phase.");

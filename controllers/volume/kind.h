@@ -24,7 +24,7 @@ inline constexpr const char* ready_condition = "Ready";
 enum class Phase {
   fresh,     // Its replica has not begun to join.
   joining,   // A bootstrap or join hook may have run.
-  member,    //
+  member,    // In service.
   parked,    // A member that was stopped without a drain, and may come back.
   draining,  // A drain hook may have run.
   removing,  // The remove hook may have run.
@@ -60,6 +60,7 @@ struct Volume {
     std::string path;
     std::string data_id;  // Empty until the node has reported.
     Phase phase = Phase::fresh;
+    bool joined = false;
     bool drained = false;
     bool missing = false;
     int64_t serial = 0;

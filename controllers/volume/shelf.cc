@@ -24,7 +24,7 @@ constexpr const char* record_file = "record";
 constexpr mode_t enter_only = 0711;
 
 Result<Path> usable_path(const Key& volume, const Record& record) {
-  if (!record.made || record.released) {
+  if (record.path.empty() || record.released) {
     return fail(Code::failed_precondition, "Volume {} has no directory yet", volume.text());
   }
   if (is_retired(record.phase)) {
@@ -57,8 +57,9 @@ void Record::fields(Fields& field) {
   field("released", released);
   field("dataId", data_id);
   field("path", path);
-  field("made", made);
+  field("home", home);
   field("phase", phase, phase_names()).always();
+  field("joined", joined);
   field("drained", drained);
   field("serial", serial);
   field("author", author);
@@ -99,11 +100,20 @@ Result<std::vector<Key>> Shelf::keys() const {
   KEELSON_LET(namespaces, files.list(root_));
   for (const std::string& ns : namespaces) {
     // A disk that is mounted here brings a lost+found, which only root may list.
-    if (ns == "lost+found" || !files.is_directory(root_ / ns)) continue;
-    KEELSON_LET(names, files.list(root_ / ns));
-    for (std::string& name : names) {
-      if (files.is_directory(root_ / ns / name)) keys.push_back({ns, std::move(name)});
-    }
+    if (ns == "lost+found") continue;
+    KEELSON_LET(found, this->keys(ns));
+    keys.insert(keys.end(), found.begin(), found.end());
+  }
+  return keys;
+}
+
+Result<std::vector<Key>> Shelf::keys(const std::string& ns) const {
+  const Files files;
+  std::vector<Key> keys;
+  if (!files.is_directory(root_ / ns)) return keys;
+  KEELSON_LET(names, files.list(root_ / ns));
+  for (std::string& name : names) {
+    if (files.is_directory(root_ / ns / name)) keys.push_back({ns, std::move(name)});
   }
   return keys;
 }
@@ -115,26 +125,45 @@ Result<std::optional<Record>> Shelf::read(const Key& volume) const {
   if (!bytes) return fail(bytes.error());
   auto record = controllers::decode_fields<Record>(Json::parse(*bytes, nullptr, false));
   // Whatever the record says, only a directory that was named for its data is ever erased.
-  if (record && !record->data_id.empty() && record->path.starts_with('/') &&
-      record->path.ends_with(record->data_id)) {
-    return std::move(*record);
+  if (!record || record->data_id.empty() || !record->path.ends_with(record->data_id)) {
+    return fail(Code::corrupt, "{} is damaged; the data is untouched", path.native());
   }
-  return fail(Code::corrupt, "{} is damaged; the data is untouched", path.native());
+  if (record->path.starts_with('/') && record->home != root_) {
+    const Path original = Path(record->home) / volume.ns / volume.name / record_file;
+    KEELSON_LET(is_copy, is_present(original));
+    if (is_copy) {
+      return fail(Code::failed_precondition, "{} is a copy of {}, to which {} belongs",
+                  path.native(), original.native(), record->path);
+    }
+  }
+  record->path = directory(volume) / record->path;
+  for (std::string& old : record->kept) old = directory(volume) / old;
+  return std::move(*record);
+}
+
+// Paths in the shelf are relative, so that a data directory can be moved or copied.
+std::string Shelf::as_stored(const Key& volume, Record record) const {
+  const auto shorten = [folder = directory(volume)](std::string& text) {
+    if (const Path path = text; path.parent_path() == folder) text = path.filename();
+  };
+  shorten(record.path);
+  std::ranges::for_each(record.kept, shorten);
+  return controllers::encode_fields(record).dump(2) + "\n";
 }
 
 Result<> Shelf::change(const Key& volume, absl::FunctionRef<Result<>(Record&)> edit) const {
   const Path folder = directory(volume);
   KEELSON_TRY(Files().make_directories(folder));
   const Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock.get() < 0 || ::flock(lock.get(), LOCK_EX) != 0) {
+  if (!lock || ::flock(lock.get(), LOCK_EX) != 0) {
     return system_failure(errno, "lock", folder);
   }
   KEELSON_LET(stored, read(volume));
   Record record = stored.value_or(Record{});
-  const Json before = controllers::encode_fields(record);
+  const std::string before = as_stored(volume, record);
   KEELSON_TRY(edit(record));
-  const Json after = controllers::encode_fields(record);
-  return after == before ? Result<>() : Files().replace(folder / record_file, after.dump(2) + "\n");
+  const std::string after = as_stored(volume, record);
+  return after == before ? Result<>() : Files().replace(folder / record_file, after);
 }
 
 Result<> Shelf::begin_anew(const Key& volume, const Volume::Spec& spec, Record& record) const {
@@ -151,6 +180,7 @@ Result<> Shelf::begin_anew(const Key& volume, const Volume::Spec& spec, Record& 
   }
   const Path path = parent.empty() ? directory(volume) / id
                                    : parent / fmt::format("{}.{}.{}", volume.ns, volume.name, id);
+  KEELSON_TRY(Files().make_directories(path));
 
   std::vector<std::string> kept = std::move(record.kept);
   std::erase_if(kept, [](const std::string& old) { return !is_present(old).value_or(true); });
@@ -162,6 +192,7 @@ Result<> Shelf::begin_anew(const Key& volume, const Volume::Spec& spec, Record& 
             .labels = record.labels,
             .data_id = id,
             .path = path,
+            .home = root_,
             .serial = record.serial + 1,
             .kept = std::move(kept)};
   return {};

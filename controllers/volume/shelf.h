@@ -5,6 +5,7 @@
 #pragma once
 #include <absl/functional/function_ref.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,8 +21,9 @@ struct Record {
   bool released = false;  // That Volume was deleted.
   std::string data_id;
   std::string path;
-  bool made = false;  // The directory has existed, so its absence is a loss.
+  std::string home;  // The shelf that made it. A copy of that shelf has no right to it.
   Phase phase = Phase::fresh;
+  bool joined = false;
   bool drained = false;
   int64_t serial = 0;
   std::string author;
@@ -52,15 +54,17 @@ class Shelf {
 
   // The rest is for the Volume controller.
   [[nodiscard]] Result<std::vector<Key>> keys() const;
+  [[nodiscard]] Result<std::vector<Key>> keys(const std::string& ns) const;
   [[nodiscard]] Result<std::optional<Record>> read(const Key& volume) const;
   // Stores what `edit` leaves, with no other change between. With no record, it gets a blank one.
   [[nodiscard]] Result<> change(const Key& volume, absl::FunctionRef<Result<>(Record&)> edit) const;
-  // Names a new directory for `record`, and lists its old one as kept.
+  // Makes a new directory for `record`, and lists its old one as kept.
   [[nodiscard]] Result<> begin_anew(const Key& volume, const Volume::Spec& spec,
                                     Record& record) const;
 
  private:
   [[nodiscard]] Path directory(const Key& volume) const;
+  [[nodiscard]] std::string as_stored(const Key& volume, Record record) const;
 
   Path root_;
   Path public_root_;  // For other users, who cannot enter the data directory.

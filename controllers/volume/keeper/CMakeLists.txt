@@ -1,0 +1,1 @@
+keelson_library(PUBLIC keelson_controllers_process keelson_controllers_volume)
