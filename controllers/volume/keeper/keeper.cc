@@ -30,8 +30,9 @@ struct Chore {
   int64_t serial = 0;  // Of the record, as it was measured.
 };
 
-bool replaces_data(const Request& request) {
-  return request.phase == Phase::fresh || request.phase == Phase::erased;
+bool replaces_data(const Request& request, const Record& record) {
+  return request.phase != record.phase &&
+         (request.phase == Phase::fresh || request.phase == Phase::erased);
 }
 
 bool is_allowed(const Request& request, const Record& record) {
@@ -70,7 +71,7 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
     }
     const std::optional<Request>& request = volume.spec.request;
     if (volume.deleting() ||
-        (found.record && is_due(request, *found.record) && replaces_data(request.value()))) {
+        (found.record && is_due(request, *found.record) && replaces_data(request.value(), *found.record))) {
       KEELSON_LET(user, find_user(volume.metadata.key(), found.record, context));
       found.user = std::move(user);
     }
@@ -88,8 +89,12 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
 
     if (record && record->phase == Phase::erased && found.present) {
       act("Erase " + record->path, Chore::Kind::erase).destructive().event("Erased");
+    } else if (volume.deleting() && record &&
+               (!is_ours || (had_data && volume.status.data_id != record->data_id))) {
+      // A restore has brought back the deletion of earlier data, which says nothing about this.
+      plan.release();
     } else if (volume.deleting() && found.user.empty()) {
-      if (is_ours && !record->released) {
+      if (record && !record->released) {
         act(found.present ? "Keep the data in " + record->path : "Record that the Volume is gone",
             Chore::Kind::release);
       }
@@ -104,7 +109,7 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
       report(volume, found, plan);
       if (!is_due(volume.spec.request, *record)) return;
       const Request& request = volume.spec.request.value();
-      if (replaces_data(request) && !found.user.empty()) return;
+      if (replaces_data(request, *record) && !found.user.empty()) return;
       controllers::Step& step = act(
           fmt::format("Record the phase {} (change {})", name_of(request.phase), record->serial),
           Chore::Kind::answer);

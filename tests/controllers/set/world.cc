@@ -206,11 +206,12 @@ void World::run_for(seconds time) { must(bed->run_for(time)); }
 void World::run_until(const std::string& happening) {
   bool has_happened = false;
   when(happening, [&] { has_happened = true; });
-  for (int turns = 0; !has_happened; ++turns) {
-    if (turns > 1000) throw std::runtime_error("it never came to: " + happening);
+  for (int turns = 0; turns < 1000; ++turns) {
+    if (has_happened) return;
     if (must(bed->runtime().turn())) continue;
     must(bed->run_for(bed->runtime().next_timer().value_or(seconds(1))));
   }
+  throw std::runtime_error("it never came to: " + happening);
 }
 
 void World::when(std::string happening, std::function<void()> react) {
