@@ -105,7 +105,8 @@ class Change {
     const bool is_stuck =
         has_failed || (stall != nullptr && stall->status == controllers::Condition::Status::yes);
     const bool would_stay_unready = is_emptying(beside) && !beside.ready_since;
-    if (is_stuck && beside.is_outdated && !would_stay_unready && draft_.unhealthy_peer(beside) == nullptr) {
+    if (is_stuck && beside.is_outdated && !would_stay_unready &&
+        draft_.unhealthy_peer(beside) == nullptr) {
       draft_.update(beside);
       return false;
     }
@@ -145,8 +146,10 @@ class Change {
     const Replica* next = highest(&Change::needs_update);
     if (next == nullptr) return false;
     for (const Replica& other : draft_.replicas) {
-      const bool is_expected = other.process || (other.is_enlisted() && !draft_.is_forgotten(other));
-      if (&other == next || !is_expected || other.is_retired() || draft_.is_healthy(other)) continue;
+      const bool is_expected =
+          other.process || (other.is_enlisted() && !draft_.is_forgotten(other));
+      if (&other == next || !is_expected || other.is_retired() || draft_.is_healthy(other))
+        continue;
       if (is_emptying(other)) continue;
       // One that is leaving has more to say for itself.
       if (draft_.is_wanted(other)) {
@@ -196,7 +199,8 @@ class Change {
 
   // Whether it is far enough along for a hook that makes it a member, and has said so on disk.
   bool is_joining(const Replica& replica, Readiness needed) {
-    const bool is_up = needed == Readiness::ready ? draft_.is_healthy(replica) : replica.is_running();
+    const bool is_up =
+        needed == Readiness::ready ? draft_.is_healthy(replica) : replica.is_running();
     if (!is_up || !replica.phase()) {
       say_up(replica, "is not ready: " + replica.trouble());
       return false;
@@ -316,7 +320,8 @@ class Change {
   void finish_removal(const Replica& replica) {
     const Outcome* outcome = outcome_of(draft_, Task::remove, replica);
     const bool is_begun = may_be_removed(draft_, replica);
-    if ((outcome != nullptr && outcome->is_turned_back) || (draft_.is_wanted(replica) && !is_begun)) {
+    if ((outcome != nullptr && outcome->is_turned_back) ||
+        (draft_.is_wanted(replica) && !is_begun)) {
       say_draining(replica);
       return draft_.request(replica, Phase::draining, "Go back to draining " + replica.name);
     }

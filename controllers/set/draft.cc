@@ -44,9 +44,9 @@ void Draft::request(const Replica& replica, Phase phase, std::string description
   VolumeObject after = before;
   if (phase == Phase::fresh && replica.is_retired()) claim_volume(after, set, replica.ordinal);
   // Only the step from a finished drain sets it, and only the steps onward keep it.
-  const bool drained = phase >= Phase::removing &&
-                       (before.status.drained ||
-                        (before.status.phase == Phase::draining && spec.drain.has_value()));
+  const bool drained =
+      phase >= Phase::removing &&
+      (before.status.drained || (before.status.phase == Phase::draining && spec.drain.has_value()));
   after.spec.request = {before.status.data_id, before.status.serial, phase, drained,
                         measured.author};
   controllers::Step& step = plan.update(before, after);
@@ -81,20 +81,20 @@ bool Draft::start(const Replica& replica) {
     return false;
   };
   if (replica.foreign) {
-    return refuse("NameTaken", fmt::format("Process {} exists, and {}", replica.name,
-                                           replica.foreign->deleting()
-                                               ? "has yet to stop"
-                                               : "does not belong to this set"));
+    return refuse("NameTaken",
+                  fmt::format("Process {} exists, and {}", replica.name,
+                              replica.foreign->deleting() ? "has yet to stop"
+                                                          : "does not belong to this set"));
   }
   if (replica.volume && replica.volume->deleting()) {
     return refuse("VolumeDeleted", fmt::format("Volume {} is being deleted", replica.name));
   }
   if (replica.volume && !is_labelled_for(replica.volume->metadata, set, replica.ordinal)) {
-    return refuse("NameTaken",
-                  fmt::format("Volume {} is not this set's; to use it, give it no owner and the "
-                              "labels {}={} and {}={}",
-                              replica.name, set_label, set.metadata.name, ordinal_label,
-                              replica.ordinal));
+    return refuse(
+        "NameTaken",
+        fmt::format("Volume {} is not this set's; to use it, give it no owner and the "
+                    "labels {}={} and {}={}",
+                    replica.name, set_label, set.metadata.name, ordinal_label, replica.ordinal));
   }
   const auto writes = [&] {
     if (!replica.volume) {

@@ -230,7 +230,8 @@ Outcome run_job(const Job& job, reach::Reach& reach, const Drainers& drainers,
 }
 
 Result<uint64_t> parse_amount(std::string_view output) {
-  std::vector<std::string> lines = absl::StrSplit(std::string(output), '\n', absl::SkipWhitespace());
+  std::vector<std::string> lines =
+      absl::StrSplit(std::string(output), '\n', absl::SkipWhitespace());
   for (std::string& line : lines) absl::StripAsciiWhitespace(&line);
   if (lines.empty()) {
     return fail(Code::invalid_argument, "it printed nothing, and not how much remains");

@@ -56,7 +56,8 @@ Member describe(const Draft& draft, const Replica& replica) {
 
 bool still_fits(const Draft& draft, const JobId& id) {
   const auto replica = std::ranges::find(draft.replicas, id.ordinal, &Replica::ordinal);
-  if (replica == draft.replicas.end() || !replica->phase() || id != id_of(draft, id.task, *replica)) {
+  if (replica == draft.replicas.end() || !replica->phase() ||
+      id != id_of(draft, id.task, *replica)) {
     return false;
   }
   return id.task == Task::remove || draft.is_wanted(*replica) == (id.task != Task::drain);
@@ -66,8 +67,8 @@ bool still_fits(const Draft& draft, const JobId& id) {
 std::optional<Time> earliest_call(const Draft& draft, const JobId& id) {
   const std::optional<Attempt>& last = draft.measured.attempt;
   if (!last || !last->outcome || !last->ended || last->outcome->is_done()) return std::nullopt;
-  const bool is_turned_back = last->outcome->is_turned_back && id.task == Task::drain &&
-                              last->id.data_id == id.data_id;
+  const bool is_turned_back =
+      last->outcome->is_turned_back && id.task == Task::drain && last->id.data_id == id.data_id;
   if (last->id != id && !is_turned_back) return std::nullopt;
   if (id.task != Task::drain) {
     return *last->ended + first_retry * (1 << std::clamp(last->failures - 1, 0, max_doublings));
@@ -113,13 +114,15 @@ bool may_be_removed(const Draft& draft, const Replica& replica) {
   const std::optional<Attempt>& last = draft.measured.attempt;
   const volume::Volume::Status& now = replica.volume->status;
   const bool has_just_drained = last && last->id.task == Task::drain &&
-                                last->id.data_id == now.data_id && last->id.serial + 1 == now.serial;
+                                last->id.data_id == now.data_id &&
+                                last->id.serial + 1 == now.serial;
   return draft.spec.remove && !has_just_drained;
 }
 
 void start_job(Draft& draft, Task task, const Replica& replica, const Replica& beside) {
   Job job{.id = id_of(draft, task, replica)};
-  if (const auto earliest = earliest_call(draft, job.id); earliest && *earliest > draft.plan.now()) {
+  if (const auto earliest = earliest_call(draft, job.id);
+      earliest && *earliest > draft.plan.now()) {
     return draft.plan.again_at(*earliest);
   }
   const controllers::Metadata& set = draft.set.metadata;

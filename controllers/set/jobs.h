@@ -6,7 +6,8 @@ namespace keelson::set {
 
 // Cancels a running call that no longer fits. True while one runs.
 [[nodiscard]] bool await_job(Draft& draft);
-// How the last call of this hook for the replica, in its present phase, has ended. Null if none has.
+// How the last call of this hook for the replica, in its present phase, has ended. Null if none
+// has.
 [[nodiscard]] const Outcome* outcome_of(const Draft& draft, Task task, const Replica& replica);
 // Calls the hook beside `beside`, unless it is too soon after the last call.
 void start_job(Draft& draft, Task task, const Replica& replica, const Replica& beside);

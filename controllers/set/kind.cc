@@ -33,7 +33,7 @@ void BootstrapHook::fields(Fields& field) {
   field("replicas", replicas)
       .min(1)
       .max(max_replicas)
-      .doc("How many replicas found the set together. They do not run the join hook.");
+      .doc("How many replicas found the set together. The others of them then run the join hook.");
 }
 
 void RemoveHook::fields(Fields& field) {
@@ -63,8 +63,7 @@ void Drain::fields(Fields& field) {
 
 void ReplicaStatus::fields(Fields& field) {
   field("name", name).doc("Of its Process and its Volume.");
-  field("phase", phase)
-      .doc("Starting, Joining, Member, Draining, Removing, Stopping or Pruning.");
+  field("phase", phase).doc("Starting, Joining, Member, Draining, Removing, Stopping or Pruning.");
   field("ready", ready).doc("Its Process is Ready.");
 }
 

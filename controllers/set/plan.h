@@ -18,11 +18,11 @@ namespace keelson::set {
 struct Measured {
   // In order: each ordinal below the count, and each above it that has an object.
   std::vector<Replica> replicas;
-  std::vector<std::string> misnamed;  // Volumes with the set's label, and no replica's name.
+  std::vector<std::string> misnamed;         // Volumes with the set's label, and no replica's name.
   std::map<std::string, std::string> hosts;  // By node.
   std::optional<Attempt> attempt;
-  // Signs requests to volumes. It changes whenever the store may have gone back in time, so a status
-  // that echoes it is what the disk says now.
+  // Signs requests to volumes. It changes whenever the store may have gone back in time, so a
+  // status that echoes it is what the disk says now.
   std::string author;
 };
 

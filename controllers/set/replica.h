@@ -21,7 +21,7 @@ struct Replica {
   std::shared_ptr<const ProcessObject> process;  // Null unless the set owns it.
   std::shared_ptr<const ProcessObject> foreign;  // Someone else's Process of that name.
   std::shared_ptr<const VolumeObject> volume;
-  bool is_outdated = false;        // Its Process is not as the template has it.
+  bool is_outdated = false;         // Its Process is not as the template has it.
   std::optional<Time> ready_since;  // Empty unless its Process is ready.
 
   // Empty until the volume's node has reported.

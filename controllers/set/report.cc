@@ -67,8 +67,8 @@ void take_in(const Attempt& attempt, DrainStatus& drain) {
   drain.last_progress = *attempt.ended;
 }
 
-// Being overdue is not enough: a slow call that is under way, or a pause between two, may yet end in
-// progress. Empty if it has not stalled.
+// Being overdue is not enough: a slow call that is under way, or a pause between two, may yet end
+// in progress. Empty if it has not stalled.
 std::optional<std::string> stall_cause(Draft& draft, const Replica& replica, const Attempt* attempt,
                                        const DrainStatus& drain) {
   const Drain& spec = draft.spec.drain.value();
@@ -91,7 +91,8 @@ std::optional<std::string> stall_cause(Draft& draft, const Replica& replica, con
   const bool is_late = outcome != nullptr && !outcome->is_done() && attempt->ended >= due;
   if (!is_late && !was_stalled) return std::nullopt;
   if (outcome != nullptr && !outcome->failure.empty()) return outcome->failure;
-  return drain.remaining ? fmt::format("{} remains", *drain.remaining) : "its hook has not answered";
+  return drain.remaining ? fmt::format("{} remains", *drain.remaining)
+                         : "its hook has not answered";
 }
 
 }  // namespace
@@ -145,7 +146,8 @@ void report_drain(Draft& draft) {
 void report_readiness(Draft& draft) {
   for (const Replica& replica : draft.replicas) {
     if (draft.unready || !draft.is_wanted(replica) || draft.is_healthy(replica)) continue;
-    draft.say("ReplicaNotReady", fmt::format("{} is not ready: {}", replica.name, replica.trouble()));
+    draft.say("ReplicaNotReady",
+              fmt::format("{} is not ready: {}", replica.name, replica.trouble()));
   }
   for (const ReplicaStatus& member : draft.plan.status.members) {
     if (member.phase == "Pruning") draft.say("Pruning", "erasing the volume of " + member.name);

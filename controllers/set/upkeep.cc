@@ -34,7 +34,8 @@ void keep_labels(Draft& draft, const Replica& replica) {
                                .annotations = before.metadata.annotations};
   const bool serving = draft.should_serve(replica);
   label_process(wanted, draft.set, replica.ordinal, serving);
-  if (wanted.labels == before.metadata.labels && wanted.annotations == before.metadata.annotations) {
+  if (wanted.labels == before.metadata.labels &&
+      wanted.annotations == before.metadata.annotations) {
     return;
   }
   ProcessObject after = before;
@@ -68,9 +69,9 @@ void tend_absent(Draft& draft, const Replica& replica) {
 
 std::optional<controllers::Note> pruning_obstacle(const Draft& draft) {
   if (!draft.measured.misnamed.empty()) {
-    return {{"ConflictingLabels",
-             fmt::format("Volume {} has this set's label, but no replica's name",
-                         draft.measured.misnamed.front())}};
+    return {
+        {"ConflictingLabels", fmt::format("Volume {} has this set's label, but no replica's name",
+                                          draft.measured.misnamed.front())}};
   }
   for (const Replica& replica : draft.replicas) {
     if (!replica.volume || draft.is_wanted(replica)) continue;
@@ -78,9 +79,9 @@ std::optional<controllers::Note> pruning_obstacle(const Draft& draft) {
       return {{"NotOwned", fmt::format("this set does not own Volume {}", replica.name)}};
     }
     if (!is_labelled_for(replica.volume->metadata, draft.set, replica.ordinal)) {
-      return {{"ConflictingLabels",
-               fmt::format("the labels or owners of Volume {} conflict with its name",
-                           replica.name)}};
+      return {
+          {"ConflictingLabels",
+           fmt::format("the labels or owners of Volume {} conflict with its name", replica.name)}};
     }
   }
   return std::nullopt;
@@ -109,9 +110,9 @@ void prune(Draft& draft) {
     }
   }
   if (undrained == nullptr) return draft.plan.drop_condition(pruning_condition);
-  draft.plan.condition(pruning_condition, false, "NotDrained",
-                       fmt::format("Volume {} is kept, since no drain hook has emptied it",
-                                   undrained->name));
+  draft.plan.condition(
+      pruning_condition, false, "NotDrained",
+      fmt::format("Volume {} is kept, since no drain hook has emptied it", undrained->name));
 }
 
 }  // namespace

@@ -70,8 +70,8 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
       found.present = present;
     }
     const std::optional<Request>& request = volume.spec.request;
-    if (volume.deleting() ||
-        (found.record && is_due(request, *found.record) && replaces_data(request.value(), *found.record))) {
+    if (volume.deleting() || (found.record && is_due(request, *found.record) &&
+                              replaces_data(request.value(), *found.record))) {
       KEELSON_LET(user, find_user(volume.metadata.key(), found.record, context));
       found.user = std::move(user);
     }

@@ -5,10 +5,26 @@
 namespace keelson::set {
 namespace {
 
-// The founding of the set is part of the story.
+int moments_of_founding(const ProcessSet::Spec& spec) {
+  int low = 0;
+  for (int high = 128; low < high;) {
+    Mishap probe{.moment = (low + high) / 2};
+    World(&probe).found(spec);
+    if (probe.struck.empty()) {
+      high = probe.moment;
+    } else {
+      low = probe.moment + 1;
+    }
+  }
+  return low;
+}
+
+// A set of more than one replica is founded undisturbed, since the first story covers that.
 void crash_at_every_step(const ProcessSet::Spec& spec, const std::function<void(World&)>& play,
                          const std::string& ending) {
+  const int skipped = spec.replicas > 1 ? moments_of_founding(spec) : 0;
   const auto story = [&](Mishap* mishap) -> Result<std::string> {
+    if (mishap != nullptr) mishap->moment += skipped;
     World world(mishap);
     world.found(spec);
     play(world);

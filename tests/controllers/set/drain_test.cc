@@ -12,7 +12,10 @@ TEST(Amount, is_one_whole_number_on_the_last_line) {
                               "0\nerror", "5\n0", "1 0", "99999999999999999999", "\xff\xfe"}) {
     EXPECT_FALSE(parse_amount(rubbish)) << rubbish;
   }
-  EXPECT_FALSE(parse_amount(std::string("0\0" "7", 3)));
+  EXPECT_FALSE(
+      parse_amount(std::string("0\0"
+                               "7",
+                               3)));
 }
 
 TEST(Drain, a_hook_that_fails_or_prints_rubbish_stalls_and_never_counts_as_done) {
@@ -138,7 +141,8 @@ class ScriptedDrainer final : public Drainer {
 TEST(Drain, an_embedder_can_drain_in_its_own_code) {
   const auto drainer = std::make_shared<ScriptedDrainer>();
   World world(nullptr, {{"mine", drainer}});
-  world.found({.replicas = 2, .process = {.command = {"v1"}}, .drain = Drain{.handler = "other"}}, 0);
+  world.found({.replicas = 2, .process = {.command = {"v1"}}, .drain = Drain{.handler = "other"}},
+              0);
   world.scale(1);
   world.run_for(seconds(2));
   EXPECT_THAT(world.condition("Ready"), HasSubstr("no drain handler named other"));

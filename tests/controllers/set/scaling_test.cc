@@ -42,7 +42,8 @@ TEST(Scaling, nothing_is_added_or_taken_away_while_a_member_is_unhealthy) {
   EXPECT_THAT(world.condition("Ready"), HasSubstr("ScaleUpBlocked: db-3 cannot start until db-0"));
   world.scale(2);
   world.settle();
-  EXPECT_THAT(world.condition("Ready"), HasSubstr("ScaleDownBlocked: db-2 cannot leave until db-0"));
+  EXPECT_THAT(world.condition("Ready"),
+              HasSubstr("ScaleDownBlocked: db-2 cannot leave until db-0"));
   EXPECT_THAT(world.happenings, IsEmpty());
 }
 
@@ -118,7 +119,8 @@ TEST(Scaling, only_members_are_in_service_and_labels_follow_the_spec) {
   world.forced = {{"join", {"not yet", 1}}, {"drain", {"1"}}};
   world.scale(3);
   world.run_for(seconds(2));
-  EXPECT_THAT(world.condition("Ready"), HasSubstr("join hook of db-2 failed: it exited with 1: not"));
+  EXPECT_THAT(world.condition("Ready"),
+              HasSubstr("join hook of db-2 failed: it exited with 1: not"));
   EXPECT_EQ(labels("db-2")[serving_label], "false");
   world.forced.erase("join");
   world.settle();

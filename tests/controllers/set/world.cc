@@ -175,7 +175,8 @@ World::World(Mishap* mishap, Drainers handlers) {
                                     std::make_shared<Simulator>(*this), volume::make_keeper(keeper),
                                     volume::make_finder(keeper)};
   };
-  bed = must(controllers::Testbed::open({.controllers = make, .mishap = mishap, .quiet = seconds(15)}));
+  bed = must(
+      controllers::Testbed::open({.controllers = make, .mishap = mishap, .quiet = seconds(15)}));
 }
 
 void World::create(const ProcessSet::Spec& spec) {
@@ -269,7 +270,8 @@ void World::join(const std::string& name, const Path& volume) {
   }
   const auto fullest = std::ranges::max_element(
       members, {}, [](const auto& member) { return keys_in(member.second); });
-  if (fullest != members.end() && keys_in(fullest->second) > 0) move_one_key(fullest->second, volume);
+  if (fullest != members.end() && keys_in(fullest->second) > 0)
+    move_one_key(fullest->second, volume);
   members[name] = volume;
 }
 

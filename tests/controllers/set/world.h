@@ -82,7 +82,7 @@ class World {
   std::map<std::string, Path> members;
   std::set<std::string> draining;
   std::set<std::string> sick;
-  std::set<Path> dead;  // Volumes of replicas that were removed and stopped.
+  std::set<Path> dead;                  // Volumes of replicas that were removed and stopped.
   std::map<std::string, Reply> forced;  // By hook: what it says, in place of doing its work.
   std::map<std::string, std::string> last_variables;
   std::vector<std::string> happenings;

@@ -36,7 +36,8 @@ class Writer {
             for (const int last = next + 50; next < last; ++next) {
               commands += fmt::format("INCRBY key:{0} {0}\n", next);
             }
-            for (const int key : numbers_in(ask_redis(port, commands))) acknowledged_.push_back(key);
+            for (const int key : numbers_in(ask_redis(port, commands)))
+              acknowledged_.push_back(key);
             count_ = acknowledged_.size();
             std::this_thread::sleep_for(std::chrono::milliseconds(100));
           }

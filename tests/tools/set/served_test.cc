@@ -7,15 +7,14 @@ class Sets : public ServedSet {
  protected:
   // Each start adds a line to `starts` in the volume. Hooks run in the scratch directory.
   [[nodiscard]] Json manifest(int replicas, const Json& more = Json::object()) const {
-    Json spec = {
-        {"replicas", replicas},
-        {"template",
-         {{"command", {"sh", "-c", "echo $$ >> $KEELSON_VOLUME/starts; exec sleep 1000"}},
-          {"readinessProbe",
-           {{"exec", {{"command", {"test", "-s", "$(KEELSON_VOLUME)/starts"}}}},
-            {"timeoutSeconds", 30}}},
-          {"ports", {{{"name", "client"}}}},
-          {"workingDir", scratch.path()}}}};
+    Json spec = {{"replicas", replicas},
+                 {"template",
+                  {{"command", {"sh", "-c", "echo $$ >> $KEELSON_VOLUME/starts; exec sleep 1000"}},
+                   {"readinessProbe",
+                    {{"exec", {{"command", {"test", "-s", "$(KEELSON_VOLUME)/starts"}}}},
+                     {"timeoutSeconds", 30}}},
+                   {"ports", {{{"name", "client"}}}},
+                   {"workingDir", scratch.path()}}}};
     spec.merge_patch(more);
     return {{"apiVersion", "keelson.dev/v1"},
             {"kind", "ProcessSet"},
@@ -55,8 +54,8 @@ TEST_F(Sets, replicas_and_hooks_get_their_variables_and_text_stays_text) {
   const int port = replica(0).status.ports.at(0).port;
   EXPECT_NE(port, replica(1).status.ports.at(0).port);
   EXPECT_EQ(test::read_file(scratch / "joined"),
-            fmt::format("1\n{}\ndb-0 at 127.0.0.1:{}\n{}\n{}\n{}\n\n", volume_path(1).native(), port,
-                        nasty, nasty, "$(NASTY) $(touch pwned) $(unknown)"));
+            fmt::format("1\n{}\ndb-0 at 127.0.0.1:{}\n{}\n{}\n{}\n\n", volume_path(1).native(),
+                        port, nasty, nasty, "$(NASTY) $(touch pwned) $(unknown)"));
   EXPECT_FALSE(std::filesystem::exists(scratch / "pwned"));
   EXPECT_EQ(test::run_ok(plane.keelson(
                 {"exec", "db-1", "--", "sh", "-c", "echo $KEELSON_ORDINAL $KEELSON_VOLUME"})),
@@ -79,7 +78,8 @@ TEST_F(Sets, a_hook_that_hangs_is_a_stall_and_is_killed_when_the_drain_is_called
 }
 
 TEST_F(Sets, a_hook_is_killed_at_its_timeout_and_one_that_floods_is_not_believed) {
-  Json drain = script("[ -e mode ] || sleep 1000; head -c $(cat mode) /dev/zero | tr '\\0' '\\n'; echo 0");
+  Json drain =
+      script("[ -e mode ] || sleep 1000; head -c $(cat mode) /dev/zero | tr '\\0' '\\n'; echo 0");
   drain.update({{"stallTimeoutSeconds", 1}, {"timeoutSeconds", 1}});
   declare(1, {{"drain", drain}, {"pruneVolumes", true}});
   const std::filesystem::path data = volume_path(0);
