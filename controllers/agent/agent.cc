@@ -16,6 +16,7 @@
 #include "controllers/process/machine.h"
 #include "controllers/reach/receiver.h"
 #include "controllers/runtime/runtime.h"
+#include "controllers/service/services.h"
 
 namespace keelson::agent {
 namespace {
@@ -155,7 +156,9 @@ class LocalAgent final : public Agent {
   }
 
   Result<> start_controllers() {
-    controllers::Controllers all{processes_->controller()};
+    KEELSON_LET(services,
+                service::open_services(options_.services, options_.data_dir, *processes_));
+    controllers::Controllers all{processes_->controller(), services.gateway};
     KEELSON_LET(runtime, controllers::Runtime::create(std::move(all)));
     runtime_ = std::move(runtime);
     return runtime_->start(*client_);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "controllers/node/messages.h"
+#include "controllers/service/options.h"
 #include "store/files.h"
 
 namespace keelson::agent {
@@ -18,6 +19,7 @@ struct AgentOptions {
   std::string token = {};                 // A join token, for the first start.
   // With no address, it is the one from which this machine reaches the first server.
   node::Facts facts = {};
+  service::ServiceOptions services = {};
 };
 
 // Destroying it leaves the programs running. The next opening adopts them, and those that can move

@@ -4,6 +4,7 @@ keelson_library(
           keelson_api_remote keelson_api_yaml absl::strings spdlog::spdlog
           keelson_controllers_node keelson_controllers_shim
           keelson_controllers_autoscaler keelson_controllers_service
+          keelson_controllers_agent keelson_controllers_reach
           keelson_controllers_deletion
           keelson_controllers_leader
           keelson_controllers_process)

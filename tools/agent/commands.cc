@@ -11,6 +11,7 @@
 #include "controllers/shim/posix.h"
 #include "tools/daemon/daemon.h"
 #include "tools/node/flags.h"
+#include "tools/service/flags.h"
 
 namespace keelson::cli {
 namespace {
@@ -84,6 +85,7 @@ void add_agent_command(CLI::App& app) {
       ->type_name("FILE")
       ->excludes(token);
   add_fact_flags(command, options.facts);
+  add_service_flags(command, options.services);
   command.add_option("--log-level", flags->log_level, "debug, info, warn or error")
       ->type_name("LEVEL")
       ->capture_default_str();
