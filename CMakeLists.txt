@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(keelson VERSION 0.1.0 LANGUAGES C CXX)
+project(keelson VERSION 0.2.0 LANGUAGES C CXX)
 
 option(KEELSON_DEVELOP "Build the tests, benchmarks and examples, with warnings as errors"
        ${PROJECT_IS_TOP_LEVEL})
