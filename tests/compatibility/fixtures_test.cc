@@ -70,7 +70,8 @@ class Release : public testing::TestWithParam<std::string> {
     stored["metadata"].erase("schema");
     const auto kinds = client.discover().value();
     const auto kind = std::ranges::find_if(kinds, [&](const resource::KindInfo& one) {
-      return one.kind == stored["kind"] && one.type.api_version() == stored["apiVersion"];
+      return one.kind == stored.value("kind", "") &&
+ one.type.api_version() == stored.value("apiVersion", "");
     });
     ASSERT_NE(kind, kinds.end());
     const auto served = client.get({kind->type, std::string(resource::namespace_of(stored)),
