@@ -138,6 +138,16 @@ struct Database::Parts {
   std::string scratch;
 
   [[nodiscard]] bool salvaging() const { return options.mode == DatabaseOptions::Mode::salvage; }
+
+  // RocksDB 9 reports some writes that found no room, such as that of its options, as any other
+  // I/O error.
+  [[nodiscard]] Result<> written(const rocksdb::Status& status) const {
+    Result<> result = from_status(status);
+    if (!result && result.error().code == Code::io && gate->has_met_full_disk()) {
+      result.error().code = Code::disk_full;
+    }
+    return result;
+  }
 };
 
 Result<std::shared_ptr<Database>> Database::open(const DatabaseOptions& options) {
@@ -154,7 +164,7 @@ Result<std::shared_ptr<Database>> Database::open(const DatabaseOptions& options)
   if (options.mode == Mode::create || options.mode == Mode::write) {
     // Recovery removes old files, so the names that replace them must be durable first.
     if (options.mode == Mode::write) KEELSON_TRY(options.files.sync_directory(options.path));
-    KEELSON_TRY(from_status(rocksdb::DB::Open(rocks, options.path, &db)));
+    KEELSON_TRY(parts->written(rocksdb::DB::Open(rocks, options.path, &db)));
   } else {
     parts->gate->close();
     KEELSON_TRY(from_status(rocksdb::DB::OpenForReadOnly(rocks, options.path, &db)));
@@ -184,7 +194,7 @@ uint64_t Database::stored_bytes() const {
 Result<> Database::write(const Writes& writes) {
   rocksdb::WriteOptions options;
   options.sync = true;
-  return from_status(parts_->db->Write(options, writes.batch_.get()));
+  return parts_->written(parts_->db->Write(options, writes.batch_.get()));
 }
 
 Result<> Database::background_status() const { return parts_->failures->status(); }
@@ -273,21 +283,22 @@ Result<> Database::load(const Record& record) {
     file = std::make_unique<rocksdb::SstFileWriter>(rocksdb::EnvOptions(), parts_->db->GetOptions(),
                                                     nullptr, /*invalidate_page_cache=*/false);
     parts_->loaded.push_back(parts_->options.path / fmt::format("load-{}", parts_->loaded.size()));
-    KEELSON_TRY(from_status(file->Open(parts_->loaded.back())));
+    KEELSON_TRY(parts_->written(file->Open(parts_->loaded.back())));
   }
   encode_record(record, parts_->scratch);
-  KEELSON_TRY(from_status(file->Put(event_key(record.position), parts_->scratch)));
+  KEELSON_TRY(parts_->written(file->Put(event_key(record.position), parts_->scratch)));
   if (file->FileSize() < table_file_bytes) return {};
-  return from_status(std::exchange(file, nullptr)->Finish());
+  return parts_->written(std::exchange(file, nullptr)->Finish());
 }
 
 Result<> Database::finish_load() {
-  if (parts_->loading) KEELSON_TRY(from_status(std::exchange(parts_->loading, nullptr)->Finish()));
+  if (parts_->loading)
+    KEELSON_TRY(parts_->written(std::exchange(parts_->loading, nullptr)->Finish()));
   if (parts_->loaded.empty()) return {};
   rocksdb::IngestExternalFileOptions options;
   options.move_files = true;
   options.write_global_seqno = false;
-  return from_status(parts_->db->IngestExternalFile(parts_->loaded, options));
+  return parts_->written(parts_->db->IngestExternalFile(parts_->loaded, options));
 }
 
 }  // namespace keelson::store

@@ -3,6 +3,7 @@
 #pragma once
 #include <rocksdb/env.h>
 
+#include <atomic>
 #include <shared_mutex>
 
 #include "store/files.h"
@@ -27,12 +28,17 @@ class WriteGate {
   [[nodiscard]] auto pass(Change&& change) -> decltype(change()) {
     const std::shared_lock lock(mutex_);
     if (!open_) return fail(Code::io, "the database is closed to writes");
-    return change();
+    auto changed = change();
+    if (!changed && changed.error().code == Code::disk_full) met_full_disk_ = true;
+    return changed;
   }
+
+  [[nodiscard]] bool has_met_full_disk() const { return met_full_disk_; }
 
  private:
   std::shared_mutex mutex_;
   bool open_ = true;
+  std::atomic<bool> met_full_disk_ = false;
 };
 
 // Once `gate` is closed, RocksDB can go on reading but cannot change a file, even as it shuts down.

@@ -14,7 +14,8 @@ using resource::member;
 
 std::vector<std::string> releases() {
   std::vector<std::string> found;
-  for (const auto& file : std::filesystem::directory_iterator(source_dir() / "tests/compatibility")) {
+  for (const auto& file :
+       std::filesystem::directory_iterator(source_dir() / "tests/compatibility")) {
     if (file.path().extension() == ".gz") found.push_back(file.path().stem().stem());
   }
   return found;
@@ -71,7 +72,7 @@ class Release : public testing::TestWithParam<std::string> {
     const auto kinds = client.discover().value();
     const auto kind = std::ranges::find_if(kinds, [&](const resource::KindInfo& one) {
       return one.kind == stored.value("kind", "") &&
- one.type.api_version() == stored.value("apiVersion", "");
+             one.type.api_version() == stored.value("apiVersion", "");
     });
     ASSERT_NE(kind, kinds.end());
     const auto served = client.get({kind->type, std::string(resource::namespace_of(stored)),
@@ -92,8 +93,8 @@ class Release : public testing::TestWithParam<std::string> {
 
 TEST_P(Release, data_directory_opens_with_its_history) {
   expect_whole(scratch / "data", true);
-  const std::string history = run_ok(
-      {{keelson_binary(), "history", "--prefix", "/app/", "--data-dir", scratch / "data"}});
+  const std::string history =
+      run_ok({{keelson_binary(), "history", "--prefix", "/app/", "--data-dir", scratch / "data"}});
   EXPECT_THAT(history, testing::ContainsRegex("first.*gone.*second"));
 }
 

@@ -40,8 +40,8 @@ TEST(Status, counts_only_backups_that_reached_their_file) {
   EXPECT_EQ(run(plane.keelson({"backup", plane.scratch() / "absent/backup.db"})).code, 1);
   EXPECT_THAT(run(plane.keelson({"status"})).out, HasSubstr("none; take one"));
   const auto back_up = [&] {
-    return json::parse(run_ok(
-        plane.keelson({"backup", plane.scratch() / "backup.db", "-o", "json"})))["revision"];
+    return json::parse(
+        run_ok(plane.keelson({"backup", plane.scratch() / "backup.db", "-o", "json"})))["revision"];
   };
   const json while_serving = back_up();
   EXPECT_EQ(status_of(plane)["lastBackup"]["revision"], while_serving);
