@@ -46,6 +46,26 @@ TEST(RemoteKv, never_repeats_a_write_that_may_have_arrived) {
   }
 }
 
+TEST(RemoteKv, reads_the_addresses_of_a_cluster) {
+  const auto read = [](std::string_view url, bool tls = false) {
+    const auto endpoints = remote::parse_endpoints(url, tls);
+    if (!endpoints) return endpoints.error().message;
+    std::string urls;
+    for (const net::Endpoint& endpoint : *endpoints) urls.append(endpoint.url()).append(" ");
+    return urls;
+  };
+  EXPECT_EQ(read("etcd://a,b:1, [::1],a/"), "http://a:2379 http://b:1 http://[::1]:2379 ");
+  EXPECT_EQ(read("etcd://a,etcd://b", true), "https://a:2379 https://b:2379 ");
+  EXPECT_EQ(read("etcds://a,b"), "https://a:2379 https://b:2379 ");
+  EXPECT_EQ(read("https://a:1,https://b:2"), "https://a:1 https://b:2 ");
+  EXPECT_THAT(read("http://a", true), testing::HasSubstr("no TLS"));
+  for (const char* bad : {"", "a:2379", "etcd://", "etcd://a,,b", "etcd://a/path", "etcd://a:port",
+                          "mysql://a", "etcd://ann:sesame@a"}) {
+    EXPECT_THAT(read(bad), testing::StartsWith("cannot read the store's address")) << bad;
+    EXPECT_THAT(read(bad), testing::Not(testing::HasSubstr("sesame")));
+  }
+}
+
 TEST(RemoteKv, repeats_a_read) {
   const FlakyServer server;
   EXPECT_TRUE(connect_kv({server.url()})->commit({.success = {Range{.keys = {"k"}}}}));

@@ -67,24 +67,24 @@ Json& spec_properties(Json& definition, std::size_t version = 0) {
 }
 
 TEST_F(Commits, a_namespace_a_definition_and_their_object_come_at_one_revision) {
-  const Revision before = store->head();
+  const Revision before = head();
   const auto results = must(client->commit(
       {{Write::create(types::namespaces(), named("shop")),
         Write::create(types::definitions(), widget_definition()),
         Write::create(widgets(), named("w", "{metadata: {namespace: shop}, spec: {}}"))}}));
-  EXPECT_EQ(store->head(), before.next());
+  EXPECT_EQ(head(), before.next());
   ASSERT_EQ(results.size(), 3);
   EXPECT_EQ(results[2].revision, before.next());
   EXPECT_EQ(must(client->get({widgets(), "shop", "w"})), results[2].object);
 }
 
 TEST_F(Commits, one_bad_write_leaves_all_undone) {
-  const Revision before = store->head();
+  const Revision before = head();
   const auto outcome = client->commit({{Write::create(types::config_maps(), named("good")),
                                         Write::create(types::config_maps(), named("Bad!"))}});
   ASSERT_THAT(verdict(outcome), refused(422));
   EXPECT_EQ(outcome.error().write_index, 1);
-  EXPECT_EQ(store->head(), before);
+  EXPECT_EQ(head(), before);
 }
 
 TEST_F(Commits, two_writes_to_one_object_give_its_final_state) {
@@ -235,14 +235,47 @@ TEST_F(TwoServers, a_create_does_not_wait_behind_the_retry_of_another) {
 
 TEST_F(TwoServers, a_watch_does_not_prune_by_a_schema_that_is_outdated) {
   must(other->create(types::definitions(), widget_definition()));
-  const auto watch = must(other->watch(widgets(), {}, {store->head()}));
+  const auto watch = must(other->watch(widgets(), {}, {head()}));
   other_kv.wakes_watchers = false;
   Json wider = widget_definition();
   spec_properties(wider)["shape"] = {{"type", "string"}};
   must(client->update(types::definitions(), wider));
   must(client->create(widgets(), named("w", "spec: {shape: round}")));
   EXPECT_TRUE(test::eventually([&] { return !watch->next({}); }));
-  EXPECT_LT(watch->progress(), store->head());
+  EXPECT_LT(watch->progress(), head());
+}
+
+TEST_F(TwoServers, a_definition_counts_on_one_as_soon_as_the_other_has_stored_it) {
+  other_kv.wakes_watchers = false;
+  must(other->create(types::definitions(), widget_definition()));
+  Json changed = widget_definition();
+  spec_properties(changed)["color"]["enum"].push_back("pink");
+  must(client->update(types::definitions(), changed));
+  EXPECT_EQ(verdict(other->create(widgets(), named("pink", "spec: {color: pink}"))), "ok");
+
+  spec_properties(changed)["shape"] = {{"type", "string"}};
+  must(client->update(types::definitions(), changed));
+  const Json made = must(client->create(widgets(), named("w", "spec: {shape: round}")));
+  EXPECT_EQ(must(other->get(ref_to(widgets(), made))), made);
+
+  Json rival = widget_definition();
+  rival.merge_patch(from_yaml("{metadata: {name: as.b.com}, spec: {group: b.com, names: {plural: as}}}"));
+  must(client->create(types::definitions(), rival));
+  rival.merge_patch(from_yaml("{metadata: {name: cs.b.com}, spec: {names: {plural: cs}}}"));
+  EXPECT_THAT(verdict(other->create(types::definitions(), rival)), refused(422, "already in use"));
+}
+
+TEST_F(TwoServers, a_term_guards_a_commit_until_the_transaction) {
+  const auto begin_term = [&] { return must(kv->commit(Txn{}.put(std::string(keys::leader), "x"))).revision; };
+  const auto create_in = [&](Revision term, std::string_view name) {
+    const Commit commit{.writes = {Write::create(types::config_maps(), named(name))}, .term = term};
+    return verdict(other->commit(must(wire::decode_commit(wire::encode(commit)))));
+  };
+  const Revision first = begin_term();
+  EXPECT_EQ(create_in(first, "in-time"), "ok");
+  other_kv.before_next_commit = begin_term;
+  EXPECT_THAT(create_in(first, "late"), refused(409, "no longer the leader"));
+  EXPECT_EQ(must(client->find(map_ref("late"))), std::nullopt);
 }
 
 TEST_F(Commits, old_bytes_at_a_new_revision_are_pruned) {

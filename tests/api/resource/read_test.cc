@@ -22,7 +22,7 @@ constexpr std::chrono::seconds long_wait{60};
 
 class Reads : public test::ResourceTest {
  protected:
-  Reads() { define_widgets(); }
+  explicit Reads(Needs needs = Needs::any_store) : ResourceTest(needs) { define_widgets(); }
 
   Json create(std::string_view name, std::string_view rest = "spec: {}") {
     return must(client->create(widgets(), named(name, rest)));
@@ -127,7 +127,7 @@ TEST_F(Reads, all_pages_show_one_revision) {
   EXPECT_EQ(names_in(must(client->list(widgets(), {}, {.version = first.version}))), "abbbd");
 
   EXPECT_THAT(verdict(client->list(widgets(), {}, {.continue_token = "nonsense"})), refused(400));
-  must(kv->compact(store->head()));
+  must(kv->compact(head()));
   EXPECT_THAT(verdict(client->list(widgets(), {}, {.continue_token = first.continue_token})),
               refused(410));
 }
@@ -161,17 +161,20 @@ TEST_F(Reads, a_watch_gives_the_state_then_a_bookmark_then_changes) {
   create("b");
   const auto watch = must(client->watch(widgets()));
   EXPECT_EQ(take(*watch, 3), "+a+b|");
-  EXPECT_EQ(watch->progress(), store->head());
+  EXPECT_EQ(watch->progress(), head());
   const Json changed = patch("a", "spec: {color: blue}");
   must(client->remove(ref_to(widgets(), changed)));
   ASSERT_EQ(take(*watch, 2), "~a-a");
   EXPECT_EQ(events[0].object, changed);
   EXPECT_EQ(events[1].object["spec"]["color"], "blue");
-  EXPECT_EQ(resource_version_of(events[1].object), store->head());
+  EXPECT_EQ(resource_version_of(events[1].object), head());
 
   must(client->create(types::config_maps(), named("unrelated")));
   EXPECT_THAT(must(watch->next({})), testing::IsEmpty());
-  EXPECT_EQ(watch->progress(), store->head());
+  if (!store) {
+    EXPECT_TRUE(test::eventually([&] { return must(watch->next({})).empty() && watch->progress() == head(); }));
+  }
+  EXPECT_EQ(watch->progress(), head());
 }
 
 TEST_F(Reads, objects_enter_and_leave_a_selector) {
@@ -191,7 +194,7 @@ TEST_F(Reads, objects_enter_and_leave_a_selector) {
 
 TEST_F(Reads, a_watch_rings_when_ready_and_can_be_cancelled) {
   std::atomic<int> rings = 0;
-  const auto watch = must(client->watch(widgets(), {}, {store->head(), [&] { ++rings; }}));
+  const auto watch = must(client->watch(widgets(), {}, {head(), [&] { ++rings; }}));
   EXPECT_THAT(must(watch->next({})), testing::IsEmpty());
   create("a");
   EXPECT_TRUE(test::eventually([&] { return rings > 0; }));
@@ -202,7 +205,7 @@ TEST_F(Reads, a_watch_rings_when_ready_and_can_be_cancelled) {
 
 TEST_F(Reads, a_change_of_schema_ends_a_watch_but_a_label_does_not) {
   const Ref definition{types::definitions(), "", "widgets.example.com"};
-  const auto watch = must(client->watch(widgets(), {}, {store->head()}));
+  const auto watch = must(client->watch(widgets(), {}, {head()}));
   must(client->patch(definition, from_yaml("metadata: {labels: {a: b}}")));
   create("a");
   EXPECT_EQ(take(*watch, 1), "+a");
@@ -215,7 +218,13 @@ TEST_F(Reads, a_change_of_schema_ends_a_watch_but_a_label_does_not) {
   EXPECT_EQ(events[0].object["spec"]["shape"], "round");
 }
 
-TEST_F(Reads, a_version_from_a_lost_future_is_expired) {
+// Runs, and batches that watchers share, are the embedded store's own.
+class EmbeddedReads : public Reads {
+ protected:
+  EmbeddedReads() : Reads(Needs::embedded_store) {}
+};
+
+TEST_F(EmbeddedReads, a_version_from_a_lost_future_is_expired) {
   namespace fs = std::filesystem;
   const Revision kept = resource_version_of(create("kept"));
   reopen([&](const Path& data) { fs::copy(data, scratch / "copy", fs::copy_options::recursive); });
@@ -231,7 +240,7 @@ TEST_F(Reads, a_version_from_a_lost_future_is_expired) {
   EXPECT_EQ(take(*must(client->watch(widgets(), {}, {kept})), 1), "+new");
 }
 
-TEST_F(Reads, a_watch_that_may_repeat_starts_at_the_first_revision_of_a_run) {
+TEST_F(EmbeddedReads, a_watch_that_may_repeat_starts_at_the_first_revision_of_a_run) {
   const Revision last = resource_version_of(create("old"));
   reopen([](const Path&) {});
   const Revision first = store->runs().back().first;
@@ -256,7 +265,7 @@ TEST_F(Reads, a_watch_that_may_repeat_starts_at_the_first_revision_of_a_run) {
   EXPECT_THAT(first_event_from(last.next()), refused(410));
 }
 
-TEST_F(Reads, watchers_share_one_encoding_of_an_event) {
+TEST_F(EmbeddedReads, watchers_share_one_encoding_of_an_event) {
   Engine& engine = registry->engine();
   const auto open_stream = [&] {
     auto stream = must(engine.watch({"", Role::view}, must(engine.catalog().find(widgets())), {},

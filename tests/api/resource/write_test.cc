@@ -41,7 +41,7 @@ TEST_F(Writes, create_fills_in_defaults_and_what_the_server_owns) {
   EXPECT_EQ(made["metadata"]["generation"], 1);
   EXPECT_EQ(made["metadata"]["creationTimestamp"], "2027-01-01T00:00:00Z");
   EXPECT_THAT(std::string(uid_of(made)), testing::MatchesRegex(".{8}-.{4}-4.{3}-[89ab].{3}-.{12}"));
-  EXPECT_EQ(resource_version_of(made), store->head());
+  EXPECT_EQ(resource_version_of(made), head());
   EXPECT_EQ(must(client->get(w)), made);
   EXPECT_EQ(must(kv->get(keys::of(w)))->value.find("resourceVersion"), std::string::npos);
 }
@@ -110,12 +110,12 @@ TEST_F(Writes, a_stale_version_or_uid_conflicts) {
 
 TEST_F(Writes, a_write_that_changes_nothing_makes_no_revision) {
   const Json made = must(apply("spec: {color: blue}", "a"));
-  const Revision head = store->head();
+  const Revision before = head();
   seconds_passed = 100;
   EXPECT_EQ(must(client->update(widgets(), made)), made);
   EXPECT_EQ(must(patch("spec: {color: blue}")), made);
   EXPECT_EQ(must(apply("spec: {color: blue}", "a")), made);
-  EXPECT_EQ(store->head(), head);
+  EXPECT_EQ(head(), before);
 }
 
 TEST_F(Writes, generation_counts_changes_outside_metadata_and_status) {
@@ -216,13 +216,13 @@ TEST_F(Writes, propagation_sets_the_garbage_collectors_finalizer) {
 
 TEST_F(Writes, a_dry_run_checks_everything_and_stores_nothing) {
   create();
-  const Revision head = store->head();
+  const Revision before = head();
   const Written made = must(client->write(Write::create(widgets(), named("x", "spec: {}")), true));
   EXPECT_EQ(made.object["spec"]["color"], "red");
   EXPECT_FALSE(resource_version_of(made.object));
   EXPECT_THAT(verdict(client->write(Write::create(widgets(), named("w")), true)), refused(409));
   EXPECT_EQ(must(client->write(Write::remove(w), true)).effect, Effect::deleted);
-  EXPECT_EQ(store->head(), head);
+  EXPECT_EQ(head(), before);
 }
 
 TEST_F(Writes, size_and_nesting_have_limits) {
@@ -309,6 +309,7 @@ TEST_F(Writes, an_event_expires) {
   EXPECT_LT(lease.value, 0);
   EXPECT_EQ(must(kv->lease(lease, false)).ttl, std::chrono::minutes(61));
   store_clock->advance(std::chrono::minutes(62));
+  if (!store) must(kv->revoke(lease));  // Another store's clock is not ours to set.
   EXPECT_TRUE(test::eventually([&] {
     must(kv->commit(Txn{}.put("wake the store", "")));
     return !must(client->find(event));

@@ -7,6 +7,8 @@
 
 #include "controllers/deletion/deletion.h"
 #include "controllers/testkit/scratch_store.h"
+#include "tests/controllers/support/lagging_client.h"
+#include "tests/controllers/support/own_writes.h"
 #include "tests/controllers/support/widgets.h"
 
 namespace keelson::controllers {
@@ -15,63 +17,6 @@ namespace {
 using test::eventually;
 using test::must;
 using testing::ElementsAre;
-
-// Holds back what the watches of one kind deliver, or ends them as if history were gone.
-class LaggingClient final : public ForwardingClient {
- public:
-  using ForwardingClient::ForwardingClient;
-  enum class Flow { open, held, expired };
-
-  void set(const resource::Type& type, Flow flow) {
-    const std::lock_guard lock(mutex_);
-    flows_[type] = flow;
-    for (const Lagging* watch : watches_) watch->on_ready();
-  }
-
-  resource::Reply<std::unique_ptr<resource::Watch>> watch(const resource::Type& type,
-                                                          const resource::Selection& selection,
-                                                          resource::WatchOptions options) override {
-    auto lagging = std::make_unique<Lagging>(*this, type, options.on_ready);
-    KEELSON_LET(real, ForwardingClient::watch(type, selection, std::move(options)));
-    lagging->real = std::move(real);
-    return lagging;
-  }
-
- private:
-  struct Lagging final : resource::Watch {
-    Lagging(LaggingClient& owner, resource::Type kind, std::function<void()> ready)
-        : client(owner), type(std::move(kind)), on_ready(std::move(ready)) {
-      const std::lock_guard lock(client.mutex_);
-      client.watches_.insert(this);
-    }
-    ~Lagging() override {
-      const std::lock_guard lock(client.mutex_);
-      client.watches_.erase(this);
-    }
-    resource::Reply<std::vector<resource::Event>> next(
-        std::chrono::milliseconds patience) override {
-      std::unique_lock lock(client.mutex_);
-      Flow& flow = client.flows_[type];
-      if (flow == Flow::held) return {};
-      if (std::exchange(flow, Flow::open) == Flow::expired) {
-        return resource::refuse(resource::Reason::expired, "too old");
-      }
-      lock.unlock();
-      return real->next(patience);
-    }
-    [[nodiscard]] Revision progress() const override { return real->progress(); }
-    void cancel() override { real->cancel(); }
-
-    LaggingClient& client;
-    resource::Type type;
-    std::function<void()> on_ready;
-    std::unique_ptr<resource::Watch> real;
-  };
-
-  std::mutex mutex_;
-  std::map<resource::Type, Flow> flows_;
-  std::set<const Lagging*> watches_;
-};
 
 class ThreadsTest : public testing::Test {
  protected:
@@ -111,26 +56,8 @@ class ThreadsTest : public testing::Test {
   std::unique_ptr<Runtime> runtime;
 };
 
-// kubernetes-sigs/controller-runtime#1464
 TEST_F(ThreadsTest, a_pass_never_reads_a_status_older_than_its_own_last_write) {
-  add("w");
-  lagging.set(type_of<Widget>(), Flow::held);
-  start({{.plan = [&](const Resource<Widget>& widget, WidgetPlan& plan) {
-    if (widget.status.phase == "Ready") return;
-    plan.status.phase = "Busy";
-    plan.save_status("Become busy");
-    plan.act("Act", doing([&] { ++count; }));
-    plan.status.phase = "Ready";
-  }}});
-  ASSERT_TRUE(comes_to_rest_after(2));
-
-  // The late events, Busy among them, must not take the cache back.
-  lagging.set(type_of<Widget>(), Flow::open);
-  must(runtime->preview({}));
-  ASSERT_TRUE(comes_to_rest_after(2));
-  EXPECT_EQ(count, 1);
-  EXPECT_EQ(stats_of(*runtime).passes, 2U);
-  EXPECT_EQ(must(widgets.get("w"))->status.phase, "Ready");
+  expect_passes_to_see_their_own_writes(scratch->client());
 }
 
 TEST_F(ThreadsTest, a_stale_watch_never_makes_a_child_twice) {

@@ -1,1 +1,1 @@
-keelson_test(LINK keelson_api_remote keelson_kv_suite keelson_remote_suite)
+keelson_test(LINK keelson_api_remote keelson_kv_suite keelson_remote_suite keelson_test_cluster)

@@ -67,12 +67,24 @@ Json named(std::string_view name, std::string_view rest) {
   return object;
 }
 
+std::function<std::unique_ptr<Kv>()>& ResourceTest::other_store() {
+  static std::function<std::unique_ptr<Kv>()> make;
+  return make;
+}
+
+ResourceTest::ResourceTest(Needs needs) {
+  if (needs == Needs::any_store && other_store()) kv = other_store()();
+  open();
+}
+
 void ResourceTest::open(resource::RegistryOptions options) {
   close();
+  if (!kv) {
   store = must(
       open_store({.directory = scratch / "data", .reserve_bytes = 1 << 20, .clock = store_clock}));
   hub = make_watch_hub(*store);
   kv = make_embedded_kv(*store, *hub);
+  }
   options.now = [this] { return FakeClock::start + std::chrono::seconds(seconds_passed); };
   registry = must(resource::Registry::open(*kv, std::move(options)));
   client = registry->client();
@@ -81,6 +93,7 @@ void ResourceTest::open(resource::RegistryOptions options) {
 void ResourceTest::close() {
   client.reset();
   registry.reset();
+  if (!store) return;
   kv.reset();
   hub.reset();
   store.reset();

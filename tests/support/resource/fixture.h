@@ -41,8 +41,15 @@ std::string verdict(const resource::Reply<T>& reply) {
 [[nodiscard]] Json named(std::string_view name, std::string_view rest = "{}");
 
 class ResourceTest : public testing::Test {
+ public:
+  // Gives each test an empty store. A program that sets it runs its tests on that.
+  static std::function<std::unique_ptr<Kv>()>& other_store();
+
  protected:
-  ResourceTest() { open(); }
+  enum class Needs { any_store, embedded_store };
+  explicit ResourceTest(Needs needs = Needs::any_store);
+
+  [[nodiscard]] Revision head() const { return must(kv->range({.keys = {"head"}})).revision; }
 
   // Also opens it again.
   void open(resource::RegistryOptions options = {});
@@ -54,7 +61,7 @@ class ResourceTest : public testing::Test {
   ScratchDir scratch;
   std::shared_ptr<FakeClock> store_clock = std::make_shared<FakeClock>();
   std::atomic<std::int64_t> seconds_passed = 0;  // on the clock of the timestamps in objects
-  std::unique_ptr<Store> store;
+  std::unique_ptr<Store> store;  // Null on another store.
   std::unique_ptr<WatchHub> hub;
   std::unique_ptr<Kv> kv;
   std::unique_ptr<resource::Registry> registry;

@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_api_client)

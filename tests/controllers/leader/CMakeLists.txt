@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_controllers_leader keelson_test_controllers keelson_test_resource)
