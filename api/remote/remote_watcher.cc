@@ -140,6 +140,7 @@ class Follower final : public std::enable_shared_from_this<Follower> {
 
   void open(Revision head) {
     head_at_open_ = head;
+    is_created_ = false;
     stream_ =
         cluster_.open("/etcdserverpb.Watch/Watch", [self = shared_from_this()] { self->pump(); });
     stream_.call->send(create_request(spec_).SerializeAsString());
@@ -181,6 +182,7 @@ class Follower final : public std::enable_shared_from_this<Follower> {
           fail(Code::failed_precondition, "the watch was refused: {}", reply.cancel_reason()));
     }
     if (reply.created()) {
+      is_created_ = true;
       // etcd would wait in silence for a future that a restore has taken away.
       if (spec_.start > head_at_open_.next()) return end(head_at_open_.next());
       return mailbox_.add(nullptr, 0, spec_.start.previous());
@@ -192,6 +194,8 @@ class Follower final : public std::enable_shared_from_this<Follower> {
   }
 
   void on_progress(Revision revision) {
+    // etcd holds events back until it has confirmed the watch, but lets progress overtake them.
+    if (!is_created_) return;
     if (!polled_since_asking_) progress_timer_.cancel();
     if (revision < spec_.start) return;
     spec_.start = revision.next();
@@ -255,6 +259,7 @@ class Follower final : public std::enable_shared_from_this<Follower> {
   net::Clock::time_point last_asked_;
   net::Duration progress_retry_ = progress_interval;
   bool polled_since_asking_ = false;
+  bool is_created_ = false;
   bool closed_ = false;
 };
 

@@ -43,7 +43,8 @@ class Stand {
   std::vector<std::shared_ptr<net::Pipe>> pipes_;
   net::Loop loop_;
   net::Server server_{loop_};
-  net::Endpoint endpoint_ = must(server_.listen({.host = "127.0.0.1"}, [this](const auto& exchange) { serve(exchange); }));
+  net::Endpoint endpoint_ = must(
+      server_.listen({.host = "127.0.0.1"}, [this](const auto& exchange) { serve(exchange); }));
 };
 
 class Failover : public testing::Test {
@@ -56,8 +57,8 @@ class Failover : public testing::Test {
   Stand first{"first"};
   Stand second{"second"};
   const net::Endpoint dead{.host = "127.0.0.1", .port = static_cast<uint16_t>(test::free_port())};
-  std::unique_ptr<net::HttpClient> client =
-      must(make_failover_client({dead, first.endpoint(), second.endpoint()}, {}, {.silence = 50ms, .patience = 1s}));
+  std::unique_ptr<net::HttpClient> client = must(make_failover_client(
+      {dead, first.endpoint(), second.endpoint()}, {}, {.silence = 50ms, .patience = 1s}));
 };
 
 TEST_F(Failover, a_write_passes_over_the_dead_and_the_unready) {

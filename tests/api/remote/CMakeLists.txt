@@ -1,2 +1,2 @@
 keelson_test(RUNS_BINARY
-  LINK keelson_api_remote keelson_kv_suite keelson_remote_suite)
+  LINK keelson_api_remote keelson_api_proto keelson_kv_suite keelson_remote_suite)

@@ -1,9 +1,13 @@
 #include <gmock/gmock.h>
 
+#include <array>
 #include <future>
 
+#include "api/net/grpc_framing.h"
 #include "api/net/grpc_server.h"
+#include "api/net/pipe.h"
 #include "api/net/server.h"
+#include "api/proto/convert.h"
 #include "tests/api/remote/suite/suite.h"
 
 namespace keelson::test {
@@ -70,6 +74,32 @@ TEST(RemoteKv, repeats_a_read) {
   const FlakyServer server;
   EXPECT_TRUE(connect_kv({server.url()})->commit({.success = {Range{.keys = {"k"}}}}));
   EXPECT_EQ(server.calls(), 3);
+}
+
+TEST(RemoteKv, takes_no_progress_from_before_its_watch_is_confirmed) {
+  proto::pb::RangeResponse head;
+  head.mutable_header()->set_revision(1);
+  std::array<proto::pb::WatchResponse, 3> replies;
+  replies[0].mutable_header()->set_revision(2);
+  replies[1].set_created(true);
+  mvccpb::KeyValue& written = *replies[2].add_events()->mutable_kv();
+  written.set_key("k");
+  written.set_mod_revision(2);
+
+  net::Loop loop;
+  net::Server server(loop);
+  const auto serve = [&](const net::ExchangePtr& exchange) {
+    if (exchange->request().path().ends_with("/Range")) {
+      return net::GrpcCall(exchange).reply(head.SerializeAsString());
+    }
+    std::string body;
+    for (const auto& reply : replies) body += net::frame_message(reply.SerializeAsString());
+    exchange->on_close([exchange] {});
+    std::ignore = net::respond_piped(exchange, net::make_response(200, "application/grpc", body));
+  };
+  const auto kv = connect_kv({must(server.listen({.host = "127.0.0.1"}, serve)).url()});
+  WatchReader reader(*kv, {.keys = {"k"}});
+  EXPECT_THAT(reader.keys_through({2}), testing::ElementsAre("k"));
 }
 
 TEST(RemoteKv, with_no_server_it_names_the_address_and_bounds_what_waits) {

@@ -259,14 +259,17 @@ TEST_F(TwoServers, a_definition_counts_on_one_as_soon_as_the_other_has_stored_it
   EXPECT_EQ(must(other->get(ref_to(widgets(), made))), made);
 
   Json rival = widget_definition();
-  rival.merge_patch(from_yaml("{metadata: {name: as.b.com}, spec: {group: b.com, names: {plural: as}}}"));
+  rival.merge_patch(
+      from_yaml("{metadata: {name: as.b.com}, spec: {group: b.com, names: {plural: as}}}"));
   must(client->create(types::definitions(), rival));
   rival.merge_patch(from_yaml("{metadata: {name: cs.b.com}, spec: {names: {plural: cs}}}"));
   EXPECT_THAT(verdict(other->create(types::definitions(), rival)), refused(422, "already in use"));
 }
 
 TEST_F(TwoServers, a_term_guards_a_commit_until_the_transaction) {
-  const auto begin_term = [&] { return must(kv->commit(Txn{}.put(std::string(keys::leader), "x"))).revision; };
+  const auto begin_term = [&] {
+    return must(kv->commit(Txn{}.put(std::string(keys::leader), "x"))).revision;
+  };
   const auto create_in = [&](Revision term, std::string_view name) {
     const Commit commit{.writes = {Write::create(types::config_maps(), named(name))}, .term = term};
     return verdict(other->commit(must(wire::decode_commit(wire::encode(commit)))));

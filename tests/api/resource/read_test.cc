@@ -172,7 +172,8 @@ TEST_F(Reads, a_watch_gives_the_state_then_a_bookmark_then_changes) {
   must(client->create(types::config_maps(), named("unrelated")));
   EXPECT_THAT(must(watch->next({})), testing::IsEmpty());
   if (!store) {
-    EXPECT_TRUE(test::eventually([&] { return must(watch->next({})).empty() && watch->progress() == head(); }));
+    EXPECT_TRUE(test::eventually(
+        [&] { return must(watch->next({})).empty() && watch->progress() == head(); }));
   }
   EXPECT_EQ(watch->progress(), head());
 }

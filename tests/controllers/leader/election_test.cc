@@ -34,10 +34,14 @@ class FreezingKv final : public Kv {
   std::atomic<int> waiting = 0;
 
   Result<Outcome> commit(Txn txn) override { return passed().commit(std::move(txn)); }
-  void commit(Txn txn, Done<Outcome> done) override { passed().commit(std::move(txn), std::move(done)); }
+  void commit(Txn txn, Done<Outcome> done) override {
+    passed().commit(std::move(txn), std::move(done));
+  }
   Result<RangeOutcome> range(const Range& range) override { return real_.range(range); }
   Result<> compact(Revision revision) override { return real_.compact(revision); }
-  Result<Lease> grant(LeaseId id, std::chrono::seconds ttl) override { return real_.grant(id, ttl); }
+  Result<Lease> grant(LeaseId id, std::chrono::seconds ttl) override {
+    return real_.grant(id, ttl);
+  }
   Result<Revision> revoke(LeaseId id) override { return real_.revoke(id); }
   Result<Lease> renew(LeaseId id) override { return real_.renew(id); }
   Result<Lease> lease(LeaseId id, bool with_keys) override { return real_.lease(id, with_keys); }
@@ -100,7 +104,8 @@ TEST_F(Elections, terms_never_overlap_and_their_numbers_rise) {
       terms += std::exchange(latest, term->number) != term->number ? 1 : 0;
     }
     if (now >= next_change) {
-      for (Candidate& candidate : all) candidate.kv.freeze(candidate.election->term() || random() % 4 == 0);
+      for (Candidate& candidate : all)
+        candidate.kv.freeze(candidate.election->term() || random() % 4 == 0);
       next_change = now + timeout * (2 + random() % 14) / 8;
     }
     std::this_thread::sleep_for(200us);
@@ -159,20 +164,26 @@ TEST_F(Elections, a_change_is_awaited_until_each_other_has_it_or_knows_that_it_i
 TEST_F(Elections, a_deposed_leader_that_was_frozen_can_neither_write_nor_act) {
   open({.builtin_definitions = {controllers::definition_of<Widget>()}});
   FreezingKv writes(*kv);
-  const auto own_registry = must(resource::Registry::open(writes, {.builtin_definitions = {controllers::definition_of<Widget>()}}));
+  const auto own_registry = must(resource::Registry::open(
+      writes, {.builtin_definitions = {controllers::definition_of<Widget>()}}));
   const auto own_client = own_registry->client();
   std::atomic<int> actions = 0;
   std::promise<void> thaw;
   std::atomic<bool> is_acting = false;
-  const auto script = [&, thawed = thaw.get_future().share()](const Resource<Widget>& widget, controllers::WidgetPlan& plan) {
+  const auto script = [&, thawed = thaw.get_future().share()](const Resource<Widget>& widget,
+                                                              controllers::WidgetPlan& plan) {
     if (widget.spec.source == "write") plan.status.phase = "Written";
     if (widget.spec.source != "act") return;
-    plan.act("Freeze", controllers::doing([&, thawed] { is_acting = true; thawed.wait(); }));
+    plan.act("Freeze", controllers::doing([&, thawed] {
+               is_acting = true;
+               thawed.wait();
+             }));
     plan.act("Act", controllers::doing([&] { ++actions; }));
   };
   std::unique_ptr<controllers::Runtime> runtime;
   Candidate old(*kv, {.timeout = 2s, .on_change = [&] { runtime->begin_term(); }});
-  runtime = must(controllers::Runtime::create({controllers::scripted({.plan = script})}, {.leadership = old.election.get()}));
+  runtime = must(controllers::Runtime::create({controllers::scripted({.plan = script})},
+                                              {.leadership = old.election.get()}));
   must(runtime->start(*own_client));
   const controllers::TypedClient<Widget> widgets(*client);
   must(widgets.create(Resource<Widget>("acting", {.source = "act"})));
@@ -196,7 +207,8 @@ TEST_F(Elections, a_deposed_leader_that_was_frozen_can_neither_write_nor_act) {
   // In a term of its own it takes up both again.
   old.kv.freeze(false);
   successor.election->leave();
-  EXPECT_TRUE(eventually([&] { return actions > 0 && must(widgets.get("writing"))->status.phase == "Written"; }));
+  EXPECT_TRUE(eventually(
+      [&] { return actions > 0 && must(widgets.get("writing"))->status.phase == "Written"; }));
   old.election->leave();
   runtime.reset();
 }

@@ -21,12 +21,15 @@ class Load {
  public:
   explicit Load(Instances& instances) {
     for (size_t first = 0; first < 3; ++first) {
-      writers_.emplace_back([this, first, client = instances.client(first)](const std::stop_token& stop) {
-        for (int count = 0; !stop.stop_requested(); ++count) write(*client, fmt::format("{}-{}", first, count));
-      });
+      writers_.emplace_back(
+          [this, first, client = instances.client(first)](const std::stop_token& stop) {
+            for (int count = 0; !stop.stop_requested(); ++count)
+              write(*client, fmt::format("{}-{}", first, count));
+          });
     }
     std::unique_ptr<resource::Client> client = instances.client();
-    watcher_ = std::jthread([this, client = std::move(client)](const std::stop_token& stop) { follow(*client, stop); });
+    watcher_ = std::jthread(
+        [this, client = std::move(client)](const std::stop_token& stop) { follow(*client, stop); });
   }
 
   [[nodiscard]] size_t acknowledged() const {
@@ -37,7 +40,8 @@ class Load {
 
   void check(resource::Client& client) const {
     std::multiset<std::string> stored;
-    for (const Json& map : must(client.list(config_maps(), {.labels = "write"})).items) stored.insert(label_of(map));
+    for (const Json& map : must(client.list(config_maps(), {.labels = "write"})).items)
+      stored.insert(label_of(map));
     EXPECT_TRUE(eventually([&] {
       const std::lock_guard lock(mutex_);
       return watched_ == stored;
@@ -51,7 +55,9 @@ class Load {
   static std::string label_of(const Json& map) { return map["metadata"]["labels"]["write"]; }
 
   void write(resource::Client& client, const std::string& label) {
-    const Json map = {{"metadata", {{"generateName", "w-"}, {"namespace", "default"}, {"labels", {{"write", label}}}}}};
+    const Json map = {
+        {"metadata",
+         {{"generateName", "w-"}, {"namespace", "default"}, {"labels", {{"write", label}}}}}};
     if (client.create(config_maps(), map)) {
       const std::lock_guard lock(mutex_);
       acknowledged_.insert(label);
@@ -92,16 +98,18 @@ TEST(ThreeOnThree, losing_one_of_each_loses_no_write_and_reconciling_resumes_in_
   Instances instances(etcd.url(), 3);
   Load load(instances);
   const auto writes_go_on = [&] {
-    return eventually([&, before = load.acknowledged()] { return load.acknowledged() > before + 10; });
+    return eventually(
+        [&, before = load.acknowledged()] { return load.acknowledged() > before + 10; });
   };
-  for (const auto& [on_server, on_etcd] : std::vector<std::pair<Blow, Blow>>{
-           {{SIGSTOP, true}, {SIGSTOP, true}},
-           {{SIGKILL, true}, {SIGKILL, true}},
-           {{SIGSTOP, false}, {SIGKILL, false}},
-           {{SIGKILL, false}, {SIGSTOP, false}}}) {
+  for (const auto& [on_server, on_etcd] :
+       std::vector<std::pair<Blow, Blow>>{{{SIGSTOP, true}, {SIGSTOP, true}},
+                                          {{SIGKILL, true}, {SIGKILL, true}},
+                                          {{SIGSTOP, false}, {SIGKILL, false}},
+                                          {{SIGKILL, false}, {SIGSTOP, false}}}) {
     const size_t server = (instances.await_leader() + (on_server.hits_leader ? 0 : 1)) % 3;
     const size_t member = (etcd.leader() + (on_etcd.hits_leader ? 0 : 1)) % 3;
-    const std::string round = fmt::format("signal {} to server {}, and {} to member {}", on_server.signal, server, on_etcd.signal, member);
+    const std::string round = fmt::format("signal {} to server {}, and {} to member {}",
+                                          on_server.signal, server, on_etcd.signal, member);
     SCOPED_TRACE(round);
     const auto client = instances.client(server);
     ASSERT_TRUE(writes_go_on());
@@ -133,16 +141,25 @@ TEST(StoreTls, takes_a_client_certificate_and_checks_the_servers) {
   const CertificateFiles client = authority.issue("/CN=keelson");
   const std::string address = fmt::format("127.0.0.1:{}", free_port());
   const std::string peers = fmt::format("http://127.0.0.1:{}", free_port());
-  Child etcd({{peer("etcd"), "--data-dir", scratch / "etcd", "--listen-client-urls=https://" + address,
-               "--advertise-client-urls=https://" + address, "--listen-peer-urls=" + peers,
-               "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers,
-               "--cert-file", own.cert, "--key-file", own.key, "--client-cert-auth", "--trusted-ca-file", authority.cert()}});
+  Child etcd(
+      {{peer("etcd"), "--data-dir", scratch / "etcd", "--listen-client-urls=https://" + address,
+        "--advertise-client-urls=https://" + address, "--listen-peer-urls=" + peers,
+        "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers,
+        "--cert-file", own.cert, "--key-file", own.key, "--client-cert-auth", "--trusted-ca-file",
+        authority.cert()}});
   ASSERT_TRUE(etcd.prints("serving client traffic securely"));
   const auto flags = [&](const Path& trusted) {
-    return std::vector<std::string>{"--store=etcd://" + address, "--store-ca", trusted, "--store-cert", client.cert, "--store-key", client.key};
+    return std::vector<std::string>{"--store=etcd://" + address,
+                                    "--store-ca",
+                                    trusted,
+                                    "--store-cert",
+                                    client.cert,
+                                    "--store-key",
+                                    client.key};
   };
   const Authority stranger;
-  Command mistaken{{keelson_binary(), "serve", "--listen=127.0.0.1:0", "--data-dir", scratch / "data"}};
+  Command mistaken{
+      {keelson_binary(), "serve", "--listen=127.0.0.1:0", "--data-dir", scratch / "data"}};
   std::ranges::copy(flags(stranger.cert()), std::back_inserter(mistaken.words));
   Child refused_server(mistaken);
 

@@ -9,7 +9,9 @@ using testing::HasSubstr;
 
 const resource::Type processes{"keelson.dev", "v1", "processes"};
 
-resource::Ref map_named(std::string name) { return {resource::types::config_maps(), "default", std::move(name)}; }
+resource::Ref map_named(std::string name) {
+  return {resource::types::config_maps(), "default", std::move(name)};
+}
 
 Json create_map(resource::Client& client, std::string_view name) {
   return must(client.create(resource::types::config_maps(), named(name)));
@@ -19,7 +21,8 @@ Json create_map(resource::Client& client, std::string_view name) {
 int ready_pid(resource::Client& client, const std::string& name) {
   const Json process = client.get({processes, "default", name}).value_or(Json());
   for (const Json& condition : resource::member(process, "status", "conditions")) {
-    if (condition["type"] == "Ready" && condition["status"] == "True") return process["status"]["pid"];
+    if (condition["type"] == "Ready" && condition["status"] == "True")
+      return process["status"]["pid"];
   }
   return 0;
 }
@@ -46,7 +49,8 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   const int pid = start_sleeper(*client, "sleeper", "first");
   const std::string token = create_token(plane, "ann");
   const auto expect_all_kept = [&](Revision earlier, const std::string& new_name) {
-    EXPECT_EQ(resource::uid_of(must(client->get(map_named("from-embedded")))), resource::uid_of(made));
+    EXPECT_EQ(resource::uid_of(must(client->get(map_named("from-embedded")))),
+              resource::uid_of(made));
     EXPECT_EQ(status_of(plane, token, "/version"), 200);
     EXPECT_THAT(verdict_of_watch(*client, earlier), refused(410));
     EXPECT_GT(resource::resource_version_of(create_map(*client, new_name)), earlier);
@@ -59,15 +63,18 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   const Path backup = plane.scratch() / "backup.db";
   run_ok(plane.keelson({"backup", backup}));
   etcd.restore(backup, safe_restore_flags());
-  Child on_etcd(plane.keelson({"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()), "--store", etcd.url()}));
+  Child on_etcd(plane.keelson(
+      {"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()), "--store", etcd.url()}));
   ASSERT_TRUE(on_etcd.prints("ready: ")) << on_etcd.err();
   expect_all_kept(resource::resource_version_of(made), "from-etcd");
   {
-    Child second({{keelson_binary(), "serve", "--data-dir", plane.scratch() / "second", "--listen=127.0.0.1:0", "--store", etcd.url()}});
+    Child second({{keelson_binary(), "serve", "--data-dir", plane.scratch() / "second",
+                   "--listen=127.0.0.1:0", "--store", etcd.url()}});
     ASSERT_TRUE(second.prints("ready: ")) << second.err();
     EXPECT_EQ(read_file(plane.scratch() / "second/credentials/ca.crt"), read_file(plane.ca_file()));
     const Path kubeconfig = plane.scratch() / "second/admin.kubeconfig";
-    EXPECT_THAT(run_ok({{keelson_binary(), "token", "list", "--kubeconfig", kubeconfig}}), HasSubstr("ann"));
+    EXPECT_THAT(run_ok({{keelson_binary(), "token", "list", "--kubeconfig", kubeconfig}}),
+                HasSubstr("ann"));
     const Json nodes = must(client->list({"keelson.dev", "v1", "nodes"})).items;
     for (const Json& node : nodes) {
       const std::string name(resource::name_of(node));
@@ -105,7 +112,8 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   EXPECT_TRUE(instances[0].child().prints("gone back in time"));
   EXPECT_THAT(verdict(client->get(map_named("kept"))), refused(503));
   instances[0].stop();
-  EXPECT_THAT([&] { instances[1].start(); }, testing::ThrowsMessage<std::runtime_error>(HasSubstr("--bump-revision")));
+  EXPECT_THAT([&] { instances[1].start(); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("--bump-revision")));
   EXPECT_EQ(::kill(forgotten, 0), 0);
 
   etcd.restore(snapshot, safe_restore_flags());
@@ -120,7 +128,8 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   // Its first copy still runs on the machine that has not reported, so no second one may start.
   must(client->create(processes, named("forgotten", "spec: {command: [sleep, '1000']}")));
   EXPECT_TRUE(reconciles(*client));
-  EXPECT_FALSE(eventually([&] { return ready_pid(*client, "forgotten") != 0; }, std::chrono::seconds(2)));
+  EXPECT_FALSE(
+      eventually([&] { return ready_pid(*client, "forgotten") != 0; }, std::chrono::seconds(2)));
   instances[1].start();
   EXPECT_TRUE(eventually([&] { return ready_pid(*client, "forgotten") != 0; }));
   EXPECT_NE(::kill(forgotten, 0), 0);

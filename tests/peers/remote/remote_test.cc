@@ -12,7 +12,7 @@ INSTANTIATE_TEST_SUITE_P(etcd, RemoteSuite, testing::Values(ServerCommand(real_e
 
 std::shared_ptr<Kv> kv_on_three_members() {
   struct Served {
-    EtcdCluster cluster{patient_etcd_flags()};
+    EtcdCluster cluster;  // A longer election timeout would raise the shortest lease.
     std::unique_ptr<Kv> kv = cluster.connect(0, {.probe_timeout = std::chrono::seconds(10)});
   };
   const auto served = std::make_shared<Served>();

@@ -17,7 +17,8 @@ class OnThreeMembers final : public testing::Environment {
     flags.insert(flags.end(), {"--max-txn-ops=1024", "--max-request-bytes=10485760"});
     cluster_.emplace(flags);
     ResourceTest::other_store() = [this] {
-      auto kv = cluster_->connect(tests_++ % EtcdCluster::size, {.probe_timeout = std::chrono::seconds(10)});
+      auto kv = cluster_->connect(tests_++ % EtcdCluster::size,
+                                  {.probe_timeout = std::chrono::seconds(10)});
       must(kv->commit({.success = {Erase{.keys = KeyRange::all()}}}));
       return kv;
     };
@@ -30,7 +31,8 @@ class OnThreeMembers final : public testing::Environment {
 };
 
 // GoogleTest owns it.
-const testing::Environment* const on_three_members = testing::AddGlobalTestEnvironment(new OnThreeMembers);
+const testing::Environment* const on_three_members =
+    testing::AddGlobalTestEnvironment(new OnThreeMembers);
 
 using OnEtcd = ResourceTest;
 
@@ -51,7 +53,8 @@ TEST(EtcdLimits, a_commit_past_them_is_refused_whole_and_the_flag_is_named) {
     for (int index = 0; index < count; ++index) {
       Json map = named(fmt::format("c{}", index));
       map["data"]["text"] = std::string(bytes, 'x');
-      commit.writes.push_back(resource::Write::create(resource::types::config_maps(), std::move(map)));
+      commit.writes.push_back(
+          resource::Write::create(resource::types::config_maps(), std::move(map)));
     }
     return verdict(client->commit(std::move(commit)));
   };

@@ -21,17 +21,20 @@ EtcdCluster::EtcdCluster(std::vector<std::string> flags) : flags_(std::move(flag
 std::vector<std::string> EtcdCluster::identity_flags(size_t member) const {
   std::string cluster;
   for (size_t each = 0; each < size; ++each) {
-    cluster += fmt::format("{}m{}=http://127.0.0.1:{}", each > 0 ? "," : "", each, members_[each].peer_port);
+    cluster += fmt::format("{}m{}=http://127.0.0.1:{}", each > 0 ? "," : "", each,
+                           members_[each].peer_port);
   }
   const std::string name = fmt::format("m{}", member);
-  return {"--name=" + name, "--data-dir=" + (scratch_ / name).string(), "--initial-cluster=" + cluster,
-          fmt::format("--initial-advertise-peer-urls=http://127.0.0.1:{}", members_[member].peer_port)};
+  return {
+      "--name=" + name, "--data-dir=" + (scratch_ / name).string(), "--initial-cluster=" + cluster,
+      fmt::format("--initial-advertise-peer-urls=http://127.0.0.1:{}", members_[member].peer_port)};
 }
 
 void EtcdCluster::start(size_t member) {
-  Command command{{peer("etcd"), "--listen-client-urls=http://" + address(member),
-                   "--advertise-client-urls=http://" + address(member),
-                   fmt::format("--listen-peer-urls=http://127.0.0.1:{}", members_[member].peer_port)}};
+  Command command{
+      {peer("etcd"), "--listen-client-urls=http://" + address(member),
+       "--advertise-client-urls=http://" + address(member),
+       fmt::format("--listen-peer-urls=http://127.0.0.1:{}", members_[member].peer_port)}};
   std::ranges::copy(identity_flags(member), std::back_inserter(command.words));
   std::ranges::copy(flags_, std::back_inserter(command.words));
   members_[member].child.reset();
@@ -40,13 +43,15 @@ void EtcdCluster::start(size_t member) {
 
 void EtcdCluster::await_health() const {
   for (size_t member = 0; member < size; ++member) {
-    const auto kv = must(remote::make_kv({.endpoints = must(remote::parse_endpoints("etcd://" + address(member), false)),
-                                          .request_timeout = std::chrono::minutes(2)}));
+    const auto kv = must(remote::make_kv(
+        {.endpoints = must(remote::parse_endpoints("etcd://" + address(member), false)),
+         .request_timeout = std::chrono::minutes(2)}));
     must(kv->get("health"));
   }
 }
 
-void EtcdCluster::restore(const std::filesystem::path& snapshot, const std::vector<std::string>& flags) {
+void EtcdCluster::restore(const std::filesystem::path& snapshot,
+                          const std::vector<std::string>& flags) {
   for (Member& member : members_) member.child.reset();
   for (size_t member = 0; member < size; ++member) {
     std::filesystem::remove_all(scratch_ / fmt::format("m{}", member));
@@ -63,7 +68,8 @@ size_t EtcdCluster::leader() const {
   size_t member = 0;
   const bool found = eventually([&] {
     member = (member + 1) % size;
-    const auto status = nlohmann::json::parse(run_ok(etcdctl(member, {"endpoint", "status", "-wjson"})))[0]["Status"];
+    const auto status = nlohmann::json::parse(
+        run_ok(etcdctl(member, {"endpoint", "status", "-wjson"})))[0]["Status"];
     return status.value("leader", uint64_t{0}) == status["header"]["member_id"].get<uint64_t>();
   });
   if (!found) throw std::runtime_error("etcd has no leader");
@@ -85,7 +91,8 @@ std::unique_ptr<Kv> EtcdCluster::connect(size_t first, remote::Options options) 
 }
 
 Command EtcdCluster::etcdctl(size_t member, std::vector<std::string> words) const {
-  words.insert(words.begin(), {peer("etcdctl"), "--endpoints=" + address(member), "--dial-timeout=30s", "--command-timeout=60s"});
+  words.insert(words.begin(), {peer("etcdctl"), "--endpoints=" + address(member),
+                               "--dial-timeout=30s", "--command-timeout=60s"});
   return {std::move(words)};
 }
 

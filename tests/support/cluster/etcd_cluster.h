@@ -1,4 +1,5 @@
-// tests/support/cluster/etcd_cluster.h: three real etcd members on loopback, ready once constructed.
+// tests/support/cluster/etcd_cluster.h: three real etcd members on loopback, ready once
+// constructed.
 #pragma once
 #include <array>
 #include <memory>

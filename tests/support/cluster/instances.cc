@@ -6,7 +6,8 @@
 
 namespace keelson::test {
 
-Instances::Instances(const std::string& store_url, size_t count, const std::vector<std::string>& flags) {
+Instances::Instances(const std::string& store_url, size_t count,
+                     const std::vector<std::string>& flags) {
   for (size_t index = 0; index < count; ++index) {
     std::vector<std::string> all = {"--store", store_url, "--node-name", fmt::format("i{}", index)};
     all.insert(all.end(), flags.begin(), flags.end());
@@ -17,7 +18,8 @@ Instances::Instances(const std::string& store_url, size_t count, const std::vect
 Instances::~Instances() {
   for (Plane& plane : planes_) {
     if (plane.child().running()) ::kill(plane.child().pid(), SIGCONT);
-    if (testing::Test::HasFailure()) fmt::print(stderr, "{}:\n{}", plane.url(), plane.child().err());
+    if (testing::Test::HasFailure())
+      fmt::print(stderr, "{}:\n{}", plane.url(), plane.child().err());
   }
 }
 
@@ -29,8 +31,10 @@ size_t Instances::await_leader() {
       const auto connection = must(client::Connection::open({.data_dir = plane.data_dir()}));
       const Json status = connection->call({.target = "/keelson/v1/status"}).value_or(Json());
       const Json& instances = resource::member(status, "instances");
-      if (instances.size() != planes_.size() || status_of(plane, "", "/readyz") != 200) return false;
-      const auto leader = std::ranges::find(instances, true, [](const Json& one) { return one["leader"].get<bool>(); });
+      if (instances.size() != planes_.size() || status_of(plane, "", "/readyz") != 200)
+        return false;
+      const auto leader = std::ranges::find(
+          instances, true, [](const Json& one) { return one["leader"].get<bool>(); });
       if (leader == instances.end()) return false;
       leaders.insert((*leader)["name"].get<std::string>());
     }
@@ -41,7 +45,8 @@ size_t Instances::await_leader() {
 }
 
 std::unique_ptr<resource::Client> Instances::client(size_t first) {
-  client::Target target{.tls = {.ca_pem = read_file(planes_[0].ca_file())}, .token = planes_[0].token()};
+  client::Target target{.tls = {.ca_pem = read_file(planes_[0].ca_file())},
+                        .token = planes_[0].token()};
   for (size_t step = 0; step < planes_.size(); ++step) {
     target.servers.push_back(planes_[(first + step) % planes_.size()].url());
   }

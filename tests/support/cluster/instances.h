@@ -30,6 +30,7 @@ class Instances {
 [[nodiscard]] int status_of(const Plane& plane, const std::string& token, const std::string& path);
 [[nodiscard]] std::string create_token(const Plane& plane, const std::string& name);
 // Leaves the leader's garbage collector something to delete, and waits until it has.
-[[nodiscard]] bool reconciles(resource::Client& client, std::chrono::milliseconds limit = std::chrono::seconds(60));
+[[nodiscard]] bool reconciles(resource::Client& client,
+                              std::chrono::milliseconds limit = std::chrono::seconds(60));
 
 }  // namespace keelson::test

@@ -80,10 +80,10 @@ ResourceTest::ResourceTest(Needs needs) {
 void ResourceTest::open(resource::RegistryOptions options) {
   close();
   if (!kv) {
-  store = must(
-      open_store({.directory = scratch / "data", .reserve_bytes = 1 << 20, .clock = store_clock}));
-  hub = make_watch_hub(*store);
-  kv = make_embedded_kv(*store, *hub);
+    store = must(open_store(
+        {.directory = scratch / "data", .reserve_bytes = 1 << 20, .clock = store_clock}));
+    hub = make_watch_hub(*store);
+    kv = make_embedded_kv(*store, *hub);
   }
   options.now = [this] { return FakeClock::start + std::chrono::seconds(seconds_passed); };
   registry = must(resource::Registry::open(*kv, std::move(options)));

@@ -61,7 +61,7 @@ class ResourceTest : public testing::Test {
   ScratchDir scratch;
   std::shared_ptr<FakeClock> store_clock = std::make_shared<FakeClock>();
   std::atomic<std::int64_t> seconds_passed = 0;  // on the clock of the timestamps in objects
-  std::unique_ptr<Store> store;  // Null on another store.
+  std::unique_ptr<Store> store;                  // Null on another store.
   std::unique_ptr<WatchHub> hub;
   std::unique_ptr<Kv> kv;
   std::unique_ptr<resource::Registry> registry;

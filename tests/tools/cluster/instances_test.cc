@@ -19,7 +19,8 @@ class SharedStoreTest : public testing::Test {
  protected:
   // What `keelson serve` says as it refuses to start.
   [[nodiscard]] static std::string refusal(const Path& data_dir, std::vector<std::string> flags) {
-    flags.insert(flags.begin(), {keelson_binary(), "serve", "--listen=127.0.0.1:0", "--data-dir", data_dir});
+    flags.insert(flags.begin(),
+                 {keelson_binary(), "serve", "--listen=127.0.0.1:0", "--data-dir", data_dir});
     Child server({flags});
     return server.prints("ready: ") ? "it started" : server.err();
   }
@@ -60,24 +61,30 @@ TEST_F(SharedStoreTest, a_token_counts_on_every_instance_from_its_creation_until
   // An admin's kubeconfig gets a new token, wherever the old one was revoked.
   const kubeconfig::Context admin = must(kubeconfig::read(instances[1].kubeconfig()));
   run_ok(instances[0].keelson({"token", "revoke", admin.user}));
-  EXPECT_TRUE(eventually([&] { return status_of(instances[0], instances[1].token(), "/version") == 200; }));
+  EXPECT_TRUE(
+      eventually([&] { return status_of(instances[0], instances[1].token(), "/version") == 200; }));
 }
 
 TEST_F(SharedStoreTest, a_kubeconfig_outlives_its_own_instance_and_another_takes_the_lead) {
   Instances instances(url, 3, quick);
   Plane& leader = instances[instances.await_leader()];
-  ASSERT_TRUE(eventually([&] { return must(kubeconfig::read(leader.kubeconfig())).other_servers.size() == 2; }));
+  ASSERT_TRUE(eventually(
+      [&] { return must(kubeconfig::read(leader.kubeconfig())).other_servers.size() == 2; }));
   EXPECT_THAT(run(leader.keelson({"status"})).out, HasSubstr("Leader"));
-  EXPECT_THAT(must(leader.http(leader.token())->send({.target = "/metrics"})).body, HasSubstr("keelson_is_leader 1"));
+  EXPECT_THAT(must(leader.http(leader.token())->send({.target = "/metrics"})).body,
+              HasSubstr("keelson_is_leader 1"));
   leader.stop(SIGKILL);
-  EXPECT_THAT(run_ok({{keelson_binary(), "get", "namespaces", "--kubeconfig", leader.kubeconfig()}}), HasSubstr("default"));
+  EXPECT_THAT(
+      run_ok({{keelson_binary(), "get", "namespaces", "--kubeconfig", leader.kubeconfig()}}),
+      HasSubstr("default"));
   EXPECT_TRUE(reconciles(*leader.client()));
 }
 
 TEST_F(SharedStoreTest, a_pass_over_https_never_reads_a_status_older_than_its_own_last_write) {
   Instances instances(url, 2);
   const auto client = instances.client(1);
-  must(client->create(resource::types::definitions(), controllers::definition_of<controllers::Widget>()));
+  must(client->create(resource::types::definitions(),
+                      controllers::definition_of<controllers::Widget>()));
   controllers::expect_passes_to_see_their_own_writes(*client);
 }
 
@@ -94,7 +101,8 @@ TEST_F(SharedStoreTest, a_backup_holds_no_credential_and_the_rest_of_recovery_sa
 
   EXPECT_THAT(run(plane.keelson({"history"})).err, HasSubstr("etcdctl watch"));
   EXPECT_THAT(run(plane.keelson({"rewind", "--to", "2"})).err, HasSubstr("--bump-revision"));
-  const auto gateway = must(plane.http(plane.token())->send({.method = "POST", .target = "/v3/kv/range"}));
+  const auto gateway =
+      must(plane.http(plane.token())->send({.method = "POST", .target = "/v3/kv/range"}));
   EXPECT_EQ(gateway.status, 501);
   plane.stop();
   EXPECT_THAT(run(plane.keelson({"backup", scratch / "other.db"})).err, HasSubstr("is in etcd"));
@@ -105,7 +113,9 @@ TEST_F(SharedStoreTest, the_leader_compacts_the_history) {
   const auto client = instances.client();
   const Revision early = must(client->list(resource::types::namespaces())).version;
   EXPECT_TRUE(eventually([&] {
-    return verdict(client->list(resource::types::namespaces(), {}, {.version = early, .exact = true})).starts_with("410");
+    return verdict(
+               client->list(resource::types::namespaces(), {}, {.version = early, .exact = true}))
+        .starts_with("410");
   }));
 }
 
@@ -114,12 +124,15 @@ TEST_F(SharedStoreTest, mistakes_are_refused_before_anything_is_lost) {
   const Path fresh = scratch / "fresh";
   EXPECT_THAT(refusal(fresh, {"--store=mysql://db"}), HasSubstr("etcd://"));
   EXPECT_THAT(refusal(fresh, {"--store="}), HasSubstr("--store"));
-  EXPECT_THAT(refusal(fresh, {"--store", url, "--archive", scratch / "archive"}), HasSubstr("--archive"));
+  EXPECT_THAT(refusal(fresh, {"--store", url, "--archive", scratch / "archive"}),
+              HasSubstr("--archive"));
   EXPECT_THAT(refusal(fresh, {"--store", url, "--store-ca", scratch / "none"}), HasSubstr("none"));
-  EXPECT_THAT(refusal(fresh, {"--store", url, "--store-key", scratch / "key"}), HasSubstr("together"));
+  EXPECT_THAT(refusal(fresh, {"--store", url, "--store-key", scratch / "key"}),
+              HasSubstr("together"));
   EXPECT_THAT(refusal(fresh, {"--store", url, "--advertise=0.0.0.0:1"}), HasSubstr("--advertise"));
   EXPECT_FALSE(exists(fresh));
-  EXPECT_THAT(refusal(fresh, {"--store", url, "--leader-timeout=2s", "--node-name=i0"}), HasSubstr("named i0 too"));
+  EXPECT_THAT(refusal(fresh, {"--store", url, "--leader-timeout=2s", "--node-name=i0"}),
+              HasSubstr("named i0 too"));
 
   Plane embedded;
   embedded.stop();
@@ -132,7 +145,8 @@ TEST_F(SharedStoreTest, mistakes_are_refused_before_anything_is_lost) {
   instances[0].stop();
   EXPECT_THAT(refusal(instances[0].data_dir(), {}), HasSubstr("give --store"));
   const EtcdServer empty({keelson_binary(), "etcd"}, scratch / "empty");
-  EXPECT_THAT(refusal(instances[0].data_dir(), {"--store", empty.url()}), HasSubstr("gone back in time"));
+  EXPECT_THAT(refusal(instances[0].data_dir(), {"--store", empty.url()}),
+              HasSubstr("gone back in time"));
 }
 
 }  // namespace
