@@ -1,0 +1,1 @@
+keelson_library(PUBLIC keelson_controllers_placement keelson_api_cel absl::inlined_vector)
