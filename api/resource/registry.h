@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "api/resource/caller.h"
+#include "api/resource/checks.h"
 #include "api/resource/client.h"
 
 namespace keelson {
@@ -25,6 +26,7 @@ struct RegistryOptions {
   std::chrono::seconds event_ttl = std::chrono::hours(1);
   // For the timestamps in objects.
   std::function<std::chrono::system_clock::time_point()> now = std::chrono::system_clock::now;
+  Checks checks = {};
 };
 
 class Engine;

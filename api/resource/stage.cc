@@ -93,11 +93,12 @@ Reply<Ref> locate(const Kind& kind, Ref ref, Subresource part) {
   return ref;
 }
 
-Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime now,
+Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks, WallTime now,
              bool trust_caches)
     : kv_(kv),
       catalog_(catalog),
       namespaces_(namespaces),
+      checks_(checks),
       now_(timestamp_text(now)),
       trust_caches_(trust_caches) {}
 
@@ -167,6 +168,11 @@ Reply<> Stage::decide_write(const Write& write) {
   const std::string uid = creates ? random_uid() : "";
   KEELSON_LET(decision,
               decide(write, {kind, ref, exists ? &current : nullptr, slot->base, now_, uid}));
+  if (const auto check = checks_.find(ref.type);
+      check != checks_.end() && member(decision.object, "spec") != member(current, "spec")) {
+    std::vector<Cause> causes = check->second(decision.object);
+    if (!causes.empty()) return invalid(ref.type.group, kind.info.kind, ref.name, std::move(causes));
+  }
   if (ref.type == types::definitions() && decision.effect != Effect::unchanged) {
     if (member(decision.object, "spec", "names") != member(current, "spec", "names")) {
       if (!kv_.is_embedded()) KEELSON_TRY(catalog_.refresh());

@@ -12,6 +12,7 @@
 
 #include "api/resource/catalog.h"
 #include "api/resource/change.h"
+#include "api/resource/checks.h"
 #include "api/resource/decide.h"
 
 namespace keelson::resource {
@@ -34,7 +35,7 @@ class ActiveNamespaces {
 class Stage {
  public:
   // With `trust_caches` false, it reads namespaces and definitions from the Kv.
-  Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, WallTime now, bool trust_caches);
+  Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks, WallTime now, bool trust_caches);
 
   // The term and guards first, then writes.
   [[nodiscard]] Reply<> require_term(Revision term);
@@ -72,6 +73,7 @@ class Stage {
   Kv& kv_;
   Catalog& catalog_;
   ActiveNamespaces& namespaces_;
+  const Checks& checks_;
   std::string now_;
   bool trust_caches_;
 

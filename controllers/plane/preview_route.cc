@@ -6,10 +6,12 @@
 namespace keelson {
 namespace {
 
-Result<controllers::Preview> preview_of(controllers::Runtime& runtime, const std::string& body) {
+Result<controllers::Preview> preview_of(controllers::Runtime& runtime, const std::vector<PreviewPart>& parts, const std::string& body) {
   KEELSON_LET(json, yaml::parse_one(body));
   KEELSON_LET(proposal, controllers::decode_fields<controllers::Proposal>(json));
-  return runtime.preview(proposal);
+  KEELSON_LET(preview, runtime.preview(proposal));
+  for (const PreviewPart& part : parts) KEELSON_TRY(part(proposal, preview));
+  return std::move(preview);
 }
 
 void refuse_preview(net::Exchange& exchange, resource::Reason reason, std::string message) {
@@ -27,7 +29,7 @@ void PreviewRoute::handle(const net::ExchangePtr& exchange) {
     if (!body) return refuse_preview(*exchange, Reason::too_large, body.error().message);
     const bool accepted = workers_.submit([this, exchange, text = std::move(*body)] {
       if (exchange->closed()) return;
-      const auto preview = preview_of(runtime_, text);
+      const auto preview = preview_of(runtime_, parts_, text);
       exchange->respond(preview ? rest::json_response(200, controllers::encode_fields(*preview))
                                 : rest::status_response(preview.error()));
     });

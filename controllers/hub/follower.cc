@@ -1,0 +1,82 @@
+#include "controllers/hub/follower.h"
+
+#include <utility>
+
+namespace keelson::hub {
+namespace {
+
+using placement::BundlePtr;
+using placement::ItemPtr;
+
+// Only the keys and digests are known.
+BundlePtr bundle_held(const placement::Subscription& subscription) {
+  placement::Bundle bundle;
+  bundle.items.reserve(subscription.held.size());
+  for (const auto& [key, digest] : subscription.held) {
+    bundle.items.push_back(std::make_shared<placement::Item>(placement::Item{{key, digest, {}}}));
+  }
+  return std::make_shared<const placement::Bundle>(std::move(bundle));
+}
+
+}  // namespace
+
+Follower::Follower(net::ExchangePtr exchange, std::string hub_id,
+                   const placement::Subscription& subscription)
+    : exchange_(std::move(exchange)),
+      hub_id_(std::move(hub_id)),
+      sent_(bundle_held(subscription)) {}
+
+void Follower::offer(const BundlePtr& bundle, std::chrono::seconds silence) {
+  std::unique_lock lock(mutex_);
+  const bool begins = silence_ == silence_.zero();
+  const bool is_news = !bundle->is_too_large && (!wanted_ || wanted_->sum != bundle->sum);
+  if (!is_news && silence == silence_) return;
+  if (is_news) wanted_ = bundle;
+  beat_due_ |= std::exchange(silence_, silence) != silence;
+  lock.unlock();
+  if (!begins) return exchange_->wake();
+  exchange_->respond(net::make_response(200, "application/vnd.keelson.mailbox", {}),
+                     shared_from_this());
+}
+
+void Follower::beat_later(std::chrono::seconds silence) {
+  const auto delay = std::chrono::milliseconds(silence) / placement::beats_per_silence;
+  exchange_->after(delay, [weak = weak_from_this(), number = ++beats_] {
+    const auto self = weak.lock();
+    if (!self || self->beats_ != number) return;
+    {
+      const std::lock_guard lock(self->mutex_);
+      self->beat_due_ = true;
+    }
+    self->exchange_->wake();
+  });
+}
+
+net::Pull Follower::pull(std::string& out) {
+  std::unique_lock lock(mutex_);
+  const BundlePtr wanted = wanted_;
+  const std::chrono::seconds silence = silence_;
+  const bool beats = std::exchange(beat_due_, false);
+  lock.unlock();
+
+  if (beats) {
+    out += placement::hub_line(hub_id_, silence);
+    beat_later(silence);
+  }
+  if (!owes_end_ && wanted && wanted != sent_) {
+    each_difference(sent_->items, wanted->items, [&](const ItemPtr& old, const ItemPtr& now) {
+      lines_.push_back({now ? now : old, !now});
+    });
+    sent_ = wanted;
+    owes_end_ = true;
+  }
+  for (; !lines_.empty(); lines_.pop_front()) {
+    if (out.size() >= net::pull_bytes) return net::Pull::more;
+    const auto& [item, drops] = lines_.front();
+    drops ? out.append(placement::drop_line(item->key)) : out.append(item->line).append("\n");
+  }
+  if (std::exchange(owes_end_, false)) out += placement::end_line(sent_->items.size(), sent_->sum);
+  return wanted && wanted != sent_ ? net::Pull::more : net::Pull::idle;
+}
+
+}  // namespace keelson::hub
