@@ -10,8 +10,8 @@
 
 namespace keelson::resource {
 
-// Each gets an object that has passed its schema and whose spec is new, and lists what is wrong with
-// it. It runs on any thread, and must be pure.
+// Each gets an object that has passed its schema and whose spec is new, and lists what is wrong
+// with it. It runs on any thread, and must be pure.
 using Checks = std::map<Type, std::function<std::vector<Cause>(const Json& object)>>;
 
 }  // namespace keelson::resource

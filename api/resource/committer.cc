@@ -78,7 +78,8 @@ void Committer::attempt(const JobPtr& job) {
 
 Reply<Txn> Committer::prepare(Job& job) try {
   const bool first = job.attempts++ == 0;
-  Stage& stage = job.stage.emplace(kv_, catalog_, namespaces_, options_.checks, options_.now(), first);
+  Stage& stage =
+      job.stage.emplace(kv_, catalog_, namespaces_, options_.checks, options_.now(), first);
   if (job.commit.term) KEELSON_TRY(stage.require_term(job.commit.term));
   for (const Guard& guard : job.commit.guards) KEELSON_TRY(stage.add(guard));
   for (const Write& write : job.commit.writes) KEELSON_TRY(stage.add(write));

@@ -93,8 +93,8 @@ Reply<Ref> locate(const Kind& kind, Ref ref, Subresource part) {
   return ref;
 }
 
-Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks, WallTime now,
-             bool trust_caches)
+Stage::Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks,
+             WallTime now, bool trust_caches)
     : kv_(kv),
       catalog_(catalog),
       namespaces_(namespaces),
@@ -171,7 +171,8 @@ Reply<> Stage::decide_write(const Write& write) {
   if (const auto check = checks_.find(ref.type);
       check != checks_.end() && member(decision.object, "spec") != member(current, "spec")) {
     std::vector<Cause> causes = check->second(decision.object);
-    if (!causes.empty()) return invalid(ref.type.group, kind.info.kind, ref.name, std::move(causes));
+    if (!causes.empty())
+      return invalid(ref.type.group, kind.info.kind, ref.name, std::move(causes));
   }
   if (ref.type == types::definitions() && decision.effect != Effect::unchanged) {
     if (member(decision.object, "spec", "names") != member(current, "spec", "names")) {

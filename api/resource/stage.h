@@ -35,7 +35,8 @@ class ActiveNamespaces {
 class Stage {
  public:
   // With `trust_caches` false, it reads namespaces and definitions from the Kv.
-  Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks, WallTime now, bool trust_caches);
+  Stage(Kv& kv, Catalog& catalog, ActiveNamespaces& namespaces, const Checks& checks, WallTime now,
+        bool trust_caches);
 
   // The term and guards first, then writes.
   [[nodiscard]] Reply<> require_term(Revision term);

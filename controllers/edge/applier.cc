@@ -20,7 +20,8 @@ using placement::State;
 using resource::member;
 using resource::Write;
 
-constexpr controllers::Backoff retry_backoff{std::chrono::milliseconds(250), std::chrono::seconds(30)};
+constexpr controllers::Backoff retry_backoff{std::chrono::milliseconds(250),
+                                             std::chrono::seconds(30)};
 // Their writes share a sync.
 constexpr size_t jobs_at_once = 256;
 constexpr const char* copy_manager = "keelson-edge";
@@ -83,8 +84,8 @@ Result<std::string> hub_of_copies(resource::Client& client) {
 }
 
 void Applier::want(placement::Contents contents, Source source) {
-  const bool is_first = !contents_ || contents_->hub != contents.hub ||
-                        may_remove_ != (source == Source::hub);
+  const bool is_first =
+      !contents_ || contents_->hub != contents.hub || may_remove_ != (source == Source::hub);
   for (const auto& [key, parcel] : contents.parcels) {
     const auto known = reports_.find(key);
     if (is_first || known == reports_.end() || known->second.digest != parcel->digest) {
@@ -109,7 +110,8 @@ void Applier::notice(const resource::KindInfo& kind, const Json& object, bool go
 }
 
 Result<> Applier::follow_store() {
-  const auto visit = [this](const placement::KindPtr& kind, const Json& object, bool gone) -> Result<> {
+  const auto visit = [this](const placement::KindPtr& kind, const Json& object,
+                            bool gone) -> Result<> {
     notice(*kind, object, gone);
     return {};
   };
@@ -191,7 +193,8 @@ void Applier::run_jobs(std::vector<Job>& jobs) {
     job.write->unknown_fields = resource::UnknownFields::refuse;
     const auto promise = std::make_shared<std::promise<Outcome>>();
     outcomes[i] = promise->get_future();
-    client_.commit_async({{*job.write}}, [promise](Outcome done) { promise->set_value(std::move(done)); });
+    client_.commit_async({{*job.write}},
+                         [promise](Outcome done) { promise->set_value(std::move(done)); });
   }
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (jobs[i].write) {
@@ -209,7 +212,8 @@ Result<> Applier::measure(Job& job) {
     KEELSON_LET(envelope, job.parcel->open());
     job.envelope = std::move(envelope);
     if (ObjectKey{name.resource, std::string(resource::namespace_of(job.envelope.object)),
-                  std::string(resource::name_of(job.envelope.object))}.text() != job.key) {
+                  std::string(resource::name_of(job.envelope.object))}
+            .text() != job.key) {
       return fail(Code::corrupt, "the hub has sent it under another name");
     }
   }
@@ -241,12 +245,15 @@ Result<> Applier::plan_copy(Job& job) {
     return fail(Code::failed_precondition, "its namespace is inert at the site");
   }
   const auto is_named = [&](const auto& kind) { return kind.type.qualified_name() == name.name; };
-  if (job.live.is_null() && name.is(types::definitions()) && std::ranges::any_of(kinds_, is_named)) {
+  if (job.live.is_null() && name.is(types::definitions()) &&
+      std::ranges::any_of(kinds_, is_named)) {
     job.report = {.state = State::applied, .ready = true, .message = "the site has it built in"};
   } else if (resource::is_being_deleted(job.live)) {
-    job.report = report_of(State::pending, "it is being deleted at the site, and will be made again");
+    job.report =
+        report_of(State::pending, "it is being deleted at the site, and will be made again");
   } else if (job.live.is_null()) {
-    job.write = Write::create(job.kind->type, wanted_copy(job.key, contents_->hub, job.envelope, {}));
+    job.write =
+        Write::create(job.kind->type, wanted_copy(job.key, contents_->hub, job.envelope, {}));
   } else if (!is_delivered(job)) {
     job.report = report_on_local(name, job.envelope.object, job.live);
   } else {
@@ -263,13 +270,14 @@ Result<> Applier::leave_count_to_autoscaler(const Job& job, Json& copy) {
   if (std::ranges::count(kinds_, autoscalers(), &resource::KindInfo::type) == 0) return {};
   KEELSON_LET(all, client_.list(autoscalers(), {.ns = std::string(resource::namespace_of(copy))}));
   const bool is_scaled = std::ranges::any_of(all.items, [&](const Json& autoscaler) {
-    const Json& target = member(autoscaler, "spec", "targetRef");
+    const Json& target = member(autoscaler, "spec", "scaleTargetRef");
     return member(target, "kind") == job.kind->kind &&
            resource::text_of(member(target, "name")) == resource::name_of(copy);
   });
   if (!is_scaled) return {};
   std::string path = ".spec.replicas";
-  KEELSON_LET(definition, client_.find({types::definitions(), {}, job.kind->type.qualified_name()}));
+  KEELSON_LET(definition,
+              client_.find({types::definitions(), {}, job.kind->type.qualified_name()}));
   const Json defined = std::move(definition).value_or(Json());
   for (const Json& version : member(defined, "spec", "versions")) {
     if (member(version, "name") != job.kind->type.version) continue;
@@ -279,7 +287,8 @@ Result<> Applier::leave_count_to_autoscaler(const Job& job, Json& copy) {
   const Json& count = resource::member_at(job.live, names);
   if (count.is_null()) return {};
   Json patch = count;
-  for (auto name = names.rbegin(); name != names.rend(); ++name) patch = Json::object({{*name, patch}});
+  for (auto name = names.rbegin(); name != names.rend(); ++name)
+    patch = Json::object({{*name, patch}});
   copy.merge_patch(patch);
   return {};
 }
@@ -289,7 +298,8 @@ Result<> Applier::plan_removal(Job& job) {
   if (resource::is_being_deleted(job.live)) {
     job.report = report_of(State::removing, "its finalizers have yet to be removed");
   } else if (!may_remove_) {
-    job.report = report_of(State::removing, "it is kept until the hub confirms that it is not wanted");
+    job.report =
+        report_of(State::removing, "it is kept until the hub confirms that it is not wanted");
   } else if (!is_container(ObjectKey::parse(job.key))) {
     job.write = guarded_removal(job.kind->type, job.live);
   } else {

@@ -1,8 +1,8 @@
 // controllers/edge/applier.h: keeps a site's store as its mailbox says, and says how that went.
 //
-// It writes only objects that carry its Mark, each guarded by the revision at which it read them. It
-// removes one only if a whole mailbox lacks it, and the hub has sent that mailbox since this start: a
-// saved one may be older than a store that was restored beside it.
+// It writes only objects that carry its Mark, each guarded by the revision at which it read them.
+// It removes one only if a whole mailbox lacks it, and the hub has sent that mailbox since this
+// start: a saved one may be older than a store that was restored beside it.
 #pragma once
 #include <functional>
 #include <map>

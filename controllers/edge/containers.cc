@@ -8,7 +8,8 @@ namespace {
 using resource::Json;
 using resource::Write;
 
-Result<std::optional<std::string>> find_occupant(resource::Client& client, const resource::Type& type,
+Result<std::optional<std::string>> find_occupant(resource::Client& client,
+                                                 const resource::Type& type,
                                                  const std::string& name) {
   const bool is_namespace = type == resource::types::namespaces();
   KEELSON_LET(kinds, client.discover());
@@ -52,7 +53,8 @@ Result<std::optional<std::string>> remove_if_empty(resource::Client& client,
   auto latecomer = find_occupant(client, type, name);
   if (latecomer && !*latecomer) return std::nullopt;
   Json again = container;
-  for (const char* field : {"uid", "resourceVersion", "managedFields"}) again["metadata"].erase(field);
+  for (const char* field : {"uid", "resourceVersion", "managedFields"})
+    again["metadata"].erase(field);
   KEELSON_TRY(client.create(type, std::move(again)));
   return latecomer;
 }

@@ -57,8 +57,8 @@ std::optional<Mark> Mark::on(const Json& object, const std::string& key) {
   return std::move(*mark);
 }
 
-Json wanted_copy(const std::string& key, const std::string& hub, const placement::Envelope& envelope,
-                 const Json& live) {
+Json wanted_copy(const std::string& key, const std::string& hub,
+                 const placement::Envelope& envelope, const Json& live) {
   Json copy = envelope.object;
   if (live.contains("status")) copy["status"] = live["status"];
   if (!live.is_null()) copy["metadata"] = member(live, "metadata");

@@ -18,7 +18,8 @@ namespace {
 using placement::Instant;
 using placement::Steady;
 
-constexpr controllers::Backoff dial_backoff{std::chrono::milliseconds(100), std::chrono::seconds(5)};
+constexpr controllers::Backoff dial_backoff{std::chrono::milliseconds(100),
+                                            std::chrono::seconds(5)};
 // However short the Location's silence, a busy hub or a slow line gets this long to answer.
 constexpr std::chrono::seconds least_patience{5};
 // Of keys, messages and statuses. Escaping can make JSON several times as long.
@@ -33,8 +34,9 @@ Instant after_setbacks(int setbacks) {
 
 Trouble trouble_from(const Error& error) {
   if (error.code == Code::unauthenticated || error.code == Code::permission_denied) {
-    return {"Refused", "the hub refuses this site's credential; join again, with a token from "
-                       "`keelson edge token`"};
+    return {"Refused",
+            "the hub refuses this site's credential; join again, with a token from "
+            "`keelson location token`"};
   }
   return {error.code == Code::not_found ? "NoLocation" : "Offline", error.message};
 }
@@ -119,7 +121,8 @@ class DiallingLink final : public Link {
       if (!bytes) return Trouble{"Offline", "the link to the hub broke: " + bytes.error().message};
       if (!*bytes) return Trouble{"Offline", "the hub has closed the link"};
       KEELSON_LET(whole, receiver.take(**bytes));
-      if (!subscription.hub.empty() && !receiver.hub().empty() && receiver.hub() != subscription.hub) {
+      if (!subscription.hub.empty() && !receiver.hub().empty() &&
+          receiver.hub() != subscription.hub) {
         return stranger(subscription.hub, receiver.hub());
       }
       if (whole || receiver.in_mid_change()) moved = Steady::now();
@@ -132,11 +135,12 @@ class DiallingLink final : public Link {
   }
 
   static Trouble stranger(const std::string& followed, const std::string& found) {
-    return {"OtherHub",
-            fmt::format("the hub's store is {1}, and this site follows {0}: the hub was wiped, or is "
-                        "the wrong one. Restore it, or start this site with --accept-hub {1} to "
-                        "replace what it holds with what that hub sends",
-                        followed, found)};
+    return {
+        "OtherHub",
+        fmt::format("the hub's store is {1}, and this site follows {0}: the hub was wiped, or is "
+                    "the wrong one. Restore it, or start this site with --accept-hub {1} to "
+                    "replace what it holds with what that hub sends",
+                    followed, found)};
   }
 
   Result<> hand_over(placement::Contents contents) {

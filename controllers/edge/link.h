@@ -1,5 +1,5 @@
-// controllers/edge/link.h: a site's end of controllers/placement/protocol.h. It dials the hub, keeps
-// dialling, hands over each whole mailbox, and sends the reports that it is given.
+// controllers/edge/link.h: a site's end of controllers/placement/protocol.h. It dials the hub,
+// keeps dialling, hands over each whole mailbox, and sends the reports that it is given.
 #pragma once
 #include <functional>
 #include <map>

@@ -47,7 +47,8 @@ class FollowingSite final : public Site {
     KEELSON_TRY(recall());
     const Result<> linked = link();
     if (!linked && !is_out_of_reach(linked.error())) return linked;
-    if (!linked) joiner_ = std::jthread([this](const std::stop_token& stop) { keep_joining(stop); });
+    if (!linked)
+      joiner_ = std::jthread([this](const std::stop_token& stop) { keep_joining(stop); });
     worker_ = std::jthread([this](const std::stop_token& stop) { keep_working(stop); });
     return {};
   }
@@ -129,7 +130,8 @@ class FollowingSite final : public Site {
       next = worked ? applier_.next_work() : placement::Steady::now() + site_retry;
       const std::string failure = worked ? "" : worked.error().message;
       if (std::exchange(last_failure, failure) != failure && !worked) {
-        spdlog::warn("edge: cannot keep the store as the mailbox says, and will try again: {}", failure);
+        spdlog::warn("edge: cannot keep the store as the mailbox says, and will try again: {}",
+                     failure);
       }
     }
   }

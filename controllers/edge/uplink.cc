@@ -69,7 +69,8 @@ Result<> store_uplink(resource::Client& client, const Standing& standing,
   controllers::set_condition(uplink.conditions, std::move(ready),
                              std::chrono::floor<Time::duration>(std::chrono::system_clock::now()));
   controllers::Json wanted = controllers::encode(uplink).to_json();
-  if (wanted["status"] != stored["status"]) KEELSON_TRY(client.update_status(type, std::move(wanted)));
+  if (wanted["status"] != stored["status"])
+    KEELSON_TRY(client.update_status(type, std::move(wanted)));
   return {};
 }
 

@@ -16,7 +16,8 @@ namespace keelson::hub {
 // Callable from any thread.
 class Follower final : public net::BodySource, public std::enable_shared_from_this<Follower> {
  public:
-  Follower(net::ExchangePtr exchange, std::string hub_id, const placement::Subscription& subscription);
+  Follower(net::ExchangePtr exchange, std::string hub_id,
+           const placement::Subscription& subscription);
 
   // The first call begins the reply. A bundle that is too large is not sent.
   void offer(const placement::BundlePtr& bundle, std::chrono::seconds silence);

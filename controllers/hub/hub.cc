@@ -213,7 +213,8 @@ class RunningHub final : public Hub {
   Result<> hear(const Request& request) {
     KEELSON_TRY(check_leading());
     KEELSON_LET(reports, placement::parse_message<placement::Reports>(request.body));
-    KEELSON_LET(receipt, sites_.hear(request.location, std::move(reports), placement::Steady::now()));
+    KEELSON_LET(receipt,
+                sites_.hear(request.location, std::move(reports), placement::Steady::now()));
     request.exchange->respond(rest::json_response(200, controllers::encode_fields(receipt)));
     return {};
   }

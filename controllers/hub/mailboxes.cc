@@ -34,7 +34,8 @@ void write_event(std::string_view type, std::string_view object, std::string& ou
 // Hands one part at a time from the hub's thread to the loop.
 class Mailboxes::Reader final : public net::BodySource {
  public:
-  Reader(net::ExchangePtr asked, resource::Matcher selection, Shape form, std::function<void()> wake)
+  Reader(net::ExchangePtr asked, resource::Matcher selection, Shape form,
+         std::function<void()> wake)
       : exchange(std::move(asked)),
         matcher(std::move(selection)),
         shape(form),
@@ -221,7 +222,8 @@ Reply<bool> Mailboxes::write_list(Reader& reader, std::string& out) const {
 
 Reply<bool> Mailboxes::write_events(Reader& reader, std::string& out) const {
   if (reader.cursor < horizon_ || reader.cursor > latest_) {
-    write_event("ERROR", resource::to_text(resource::expired(reader.cursor).value().to_json()), out);
+    write_event("ERROR", resource::to_text(resource::expired(reader.cursor).value().to_json()),
+                out);
     return true;
   }
   const resource::Renderer renderer{*kind_, reader.shape, std::chrono::system_clock::now()};

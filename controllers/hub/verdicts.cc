@@ -124,10 +124,11 @@ std::optional<Verdict> judge_location(const Site& site) {
   } else if (!site.is_online()) {
     condition = not_ready(contact_name(site), "the site does not report; it keeps what it has");
   } else if (site.bundle->is_too_large) {
-    condition = not_ready(
-        "TooLarge", fmt::format("its Placements select more than {} objects or {} MiB, so the site "
-                                "gets no changes until they select less",
-                                placement::max_mailbox_objects, placement::max_mailbox_bytes >> 20));
+    condition =
+        not_ready("TooLarge",
+                  fmt::format("its Placements select more than {} objects or {} MiB, so the site "
+                              "gets no changes until they select less",
+                              placement::max_mailbox_objects, placement::max_mailbox_bytes >> 20));
   }
   return Verdict{.generation = site.location.generation, .conditions = {std::move(condition)}};
 }

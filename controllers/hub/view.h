@@ -1,7 +1,7 @@
 // controllers/hub/view.h: keeps a Fleet equal to the store, and says when it can be trusted.
 //
-// Sites remove what their mailbox lacks. So a fleet is handed out only when it is whole: never after
-// a failed read, and never from the middle of a rewind.
+// Sites remove what their mailbox lacks. So a fleet is handed out only when it is whole: never
+// after a failed read, and never from the middle of a rewind.
 #pragma once
 #include <atomic>
 #include <functional>

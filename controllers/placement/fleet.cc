@@ -37,10 +37,11 @@ bool concerns_fleet(const resource::KindInfo& kind) {
 }
 
 Result<> Fleet::apply(const KindPtr& kind, Json object, bool gone) {
-  // Nothing on the hub may ever clear a finalizer in an inert namespace, so none delays the sites. A
-  // definition stays for as long as its objects do.
+  // Nothing on the hub may ever clear a finalizer in an inert namespace, so none delays the sites.
+  // A definition stays for as long as its objects do.
   gone = gone || (resource::is_being_deleted(object) && kind->type != types::definitions());
-  if (kind->type == controllers::type_of<Location>()) return apply_location(std::move(object), gone);
+  if (kind->type == controllers::type_of<Location>())
+    return apply_location(std::move(object), gone);
   if (kind->type == controllers::type_of<Placement>()) {
     return apply_placement(std::move(object), gone);
   }
@@ -76,7 +77,8 @@ Result<> Fleet::apply_placement(Json object, bool gone) {
     placements_.erase(placement.metadata.name);
   } else {
     Binding& known = placements_[placement.metadata.name];
-    if (known.generation == placement.metadata.generation && known.spec == placement.spec) return {};
+    if (known.generation == placement.metadata.generation && known.spec == placement.spec)
+      return {};
     known.generation = placement.metadata.generation;
     known.spec = std::move(placement.spec);
   }
@@ -168,7 +170,8 @@ void Fleet::select_cluster_objects(const ClusterObjects& rule, const std::vector
   const bool is_built_in = !are_namespaces && (*kind)->type != types::definitions() &&
                            !cluster_item(types::definitions(), resource);
   if (is_built_in && load.items.size() > before) {
-    load.run_by_hub.push_back(resource + " are sent, but the hub's own controller acts on them too");
+    load.run_by_hub.push_back(resource +
+                              " are sent, but the hub's own controller acts on them too");
   }
 }
 

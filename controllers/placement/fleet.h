@@ -36,8 +36,8 @@ class Fleet {
   // Brings loads and bundles up to date. False if there was nothing to do.
   bool resolve(const std::vector<KindPtr>& kinds);
 
-  // The uid of the namespace `default`, which is made with a store and never deleted. So it survives
-  // a restore and a move to etcd, and no other store has it.
+  // The uid of the namespace `default`, which is made with a store and never deleted. So it
+  // survives a restore and a move to etcd, and no other store has it.
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] const std::map<std::string, Destination>& locations() const { return locations_; }
   [[nodiscard]] const std::map<std::string, Binding>& placements() const { return placements_; }

@@ -108,9 +108,8 @@ Result<Revision> Mirror::poll() {
 Result<> Mirror::advance(Visit visit) {
   constexpr size_t max_held = 100'000;
   KEELSON_LET(reached, poll());
-  std::ranges::stable_sort(held_, {}, [](const Held& held) {
-    return std::tuple(held.event.version, held.feed);
-  });
+  std::ranges::stable_sort(
+      held_, {}, [](const Held& held) { return std::tuple(held.event.version, held.feed); });
   const auto end = std::ranges::partition_point(
       held_, [&](const Held& held) { return held.event.version <= reached; });
   for (auto held = held_.begin(); held != end; ++held) {

@@ -1,9 +1,10 @@
 // controllers/placement/mirror.h: follows many kinds at once, through states that the store has
 // really been in.
 //
-// A controller's caches move one kind at a time. Between two of them, a commit that moves a workload
-// from one Placement to another would look like its removal, and a thousand sites would act on that.
-// So this reads all kinds at one revision, and holds each change back until every watch has passed it.
+// A controller's caches move one kind at a time. Between two of them, a commit that moves a
+// workload from one Placement to another would look like its removal, and a thousand sites would
+// act on that. So this reads all kinds at one revision, and holds each change back until every
+// watch has passed it.
 #pragma once
 #include <absl/functional/function_ref.h>
 

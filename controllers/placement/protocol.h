@@ -44,7 +44,8 @@ inline constexpr size_t max_message_bytes = 1024;
 // On each copy at a site. It never travels.
 inline constexpr const char* delivered_annotation = "keelson.dev/delivered";
 
-// Names an object whatever its version. As text: "processes.keelson.dev/shop/web", "namespaces//shop".
+// Names an object whatever its version. As text: "processes.keelson.dev/shop/web",
+// "namespaces//shop".
 struct ObjectKey {
   std::string resource;
   std::string ns;

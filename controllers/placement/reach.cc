@@ -48,7 +48,8 @@ KindPtr kind_defined_by(const Json& definition) {
 
 Result<bool> has_placements(resource::Client& client, const controllers::Proposal& proposal) {
   const auto is_placement = [](const Json& object) {
-    return kind_of(name_of_proposed(object), {controllers::shape_of<Placement>().info()}) != nullptr;
+    return kind_of(name_of_proposed(object), {controllers::shape_of<Placement>().info()}) !=
+           nullptr;
   };
   if (std::ranges::any_of(proposal.objects, is_placement)) return true;
   KEELSON_LET(stored, client.list(controllers::type_of<Placement>(), {}, {.limit = 1}));

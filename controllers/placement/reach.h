@@ -7,7 +7,8 @@ namespace keelson::placement {
 
 // Adds a step for each Location, and each of sending, updating and removing. It asks only the
 // store, so any instance can answer.
-[[nodiscard]] Result<> preview_reach(resource::Client& client, const controllers::Proposal& proposal,
+[[nodiscard]] Result<> preview_reach(resource::Client& client,
+                                     const controllers::Proposal& proposal,
                                      controllers::Preview& preview);
 
 }  // namespace keelson::placement

@@ -6,5 +6,6 @@ keelson_library(
           keelson_controllers_autoscaler keelson_controllers_service
           keelson_controllers_agent keelson_controllers_reach
           keelson_controllers_deletion
+          keelson_controllers_edge keelson_controllers_hub
           keelson_controllers_leader
           keelson_controllers_process)

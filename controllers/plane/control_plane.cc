@@ -124,7 +124,9 @@ class LocalPlane final : public ControlPlane {
                                    .clock = options_.clock}));
     store_ = std::move(store);
     const auto around_rewind = [this](bool rewinding) {
-      if (is_running_) rewinding ? runtime_->pause() : runtime_->resume();
+      if (!is_running_) return;
+      for (const auto& notify : around_rewind_) notify();
+      rewinding ? runtime_->pause() : runtime_->resume();
     };
     KEELSON_LET(recovery, start_recovery(*store_, {options_.archive, around_rewind}));
     recovery_ = std::move(recovery);
@@ -140,8 +142,11 @@ class LocalPlane final : public ControlPlane {
   }
 
   Result<> open_registry() {
-    KEELSON_LET(registry,
-                resource::Registry::open(kv(), {.builtin_definitions = runtime_->definitions()}));
+    resource::RegistryOptions kinds{.builtin_definitions = runtime_->definitions(),
+                                    .checks = std::move(wiring_->checks)};
+    for (resource::Json& one : wiring_->definitions)
+      kinds.builtin_definitions.push_back(std::move(one));
+    KEELSON_LET(registry, resource::Registry::open(kv(), std::move(kinds)));
     registry_ = std::move(registry);
     client_ = registry_->client();
     return {};
@@ -177,6 +182,7 @@ class LocalPlane final : public ControlPlane {
     };
     if (options_.passive) wiring_->starts.clear();
     for (const auto& start_feature : wiring_->starts) KEELSON_TRY(start_feature(starting));
+    around_rewind_ = std::move(starting.around_rewind);
     KEELSON_TRY(runtime_->start(*client_));
     is_running_ = true;
     if (membership_) membership_->election().stand();
@@ -193,7 +199,7 @@ class LocalPlane final : public ControlPlane {
     metrics_ = std::move(starting.metrics);
     routes_ = std::move(starting.routes);
     rest_ = rest::make_api(*registry_, std::move(starting.api));
-    previews_ = std::make_unique<PreviewRoute>(*runtime_);
+    previews_ = std::make_unique<PreviewRoute>(*runtime_, std::move(starting.previews));
     net::Handler guarded =
         access_->guard([this](const net::ExchangePtr& exchange) { route(exchange); });
     if (!membership_) {
@@ -278,6 +284,7 @@ class LocalPlane final : public ControlPlane {
   std::unique_ptr<etcd::Service> etcd_;
   std::unique_ptr<rest::Api> rest_;
   std::unique_ptr<PreviewRoute> previews_;
+  std::vector<std::function<void()>> around_rewind_;
   std::string url_;
   net::Server server_{loop_};
 };

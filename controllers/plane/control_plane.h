@@ -11,6 +11,7 @@
 
 #include "api/recovery/recovery.h"
 #include "api/resource/client.h"
+#include "controllers/edge/options.h"
 #include "controllers/service/options.h"
 #include "store/store.h"
 
@@ -52,6 +53,7 @@ struct PlaneOptions {
   std::vector<std::shared_ptr<controllers::Reconciler>> controllers;
   std::vector<std::shared_ptr<controllers::Reconciler>> machine_controllers;
   SharedStore shared_store;
+  edge::Options edge;
   // Of this machine's Node. Under a shared store it also names the instance, and empty means the
   // name that the directory had before, or else one made from the host's.
   std::string node_name;

@@ -6,7 +6,9 @@
 namespace keelson {
 namespace {
 
-Result<controllers::Preview> preview_of(controllers::Runtime& runtime, const std::vector<PreviewPart>& parts, const std::string& body) {
+Result<controllers::Preview> preview_of(controllers::Runtime& runtime,
+                                        const std::vector<PreviewPart>& parts,
+                                        const std::string& body) {
   KEELSON_LET(json, yaml::parse_one(body));
   KEELSON_LET(proposal, controllers::decode_fields<controllers::Proposal>(json));
   KEELSON_LET(preview, runtime.preview(proposal));

@@ -18,7 +18,8 @@ class PreviewRoute {
   static constexpr size_t max_body_bytes = size_t{64} << 20;
   static constexpr size_t max_waiting = 16;
 
-  explicit PreviewRoute(controllers::Runtime& runtime, std::vector<PreviewPart> parts = {}) : runtime_(runtime), parts_(std::move(parts)) {}
+  explicit PreviewRoute(controllers::Runtime& runtime, std::vector<PreviewPart> parts = {})
+      : runtime_(runtime), parts_(std::move(parts)) {}
 
   void handle(const net::ExchangePtr& exchange);
 

@@ -12,9 +12,11 @@
 #include <vector>
 
 #include "api/net/http_client.h"
+#include "api/resource/checks.h"
 #include "api/rest/api.h"
 #include "controllers/leader/leadership.h"
 #include "controllers/plane/control_plane.h"
+#include "controllers/plane/preview_route.h"
 
 namespace keelson::access {
 class Access;
@@ -51,6 +53,9 @@ struct Starting {
   rest::ApiOptions api = {};
   std::vector<Route> routes = {};
   std::vector<std::function<std::string()>> metrics = {};  // In Prometheus's text format.
+  std::vector<PreviewPart> previews = {};
+  // Each is called before a rewind's first write, and again after its last.
+  std::vector<std::function<void()>> around_rewind = {};
 };
 
 class Wiring {
@@ -67,6 +72,10 @@ class Wiring {
   void on_leader(std::shared_ptr<controllers::Reconciler> controller);
   // Runs on every instance, for that instance's own machine.
   void on_every_machine(std::shared_ptr<controllers::Reconciler> controller);
+
+  // Of kinds that no controller defines, and what the server must refuse beyond any kind's schema.
+  std::vector<resource::Json> definitions;
+  resource::Checks checks;
 
   // Called in the order given.
   void on_start(std::function<Result<>(Starting&)> start) { starts.push_back(std::move(start)); }

@@ -132,7 +132,8 @@ Result<Query> Query::compile(StatusSummary::Spec spec) {
                       "a string, a number or a bool"};
   Compiler compiler;
   placement::check_selectors(spec.locations, "spec.locationSelectors", compiler.causes);
-  placement::check_selectors(spec.objects.selectors, "spec.objects.labelSelectors", compiler.causes);
+  placement::check_selectors(spec.objects.selectors, "spec.objects.labelSelectors",
+                             compiler.causes);
   Query query;
   query.programs_.push_back(
       spec.filter.empty() ? std::nullopt : compiler.compile("spec.filter", spec.filter, condition));
@@ -161,7 +162,8 @@ Result<Query> Query::compile(StatusSummary::Spec spec) {
 }
 
 bool Query::reads(size_t variable) const {
-  return std::ranges::any_of(programs_, [&](const auto& one) { return one && one->reads(variable); });
+  return std::ranges::any_of(programs_,
+                             [&](const auto& one) { return one && one->reads(variable); });
 }
 
 bool Query::covers(const Site& site, const Item& item) const {
@@ -189,7 +191,8 @@ bool Query::covers(const Site& site, const Item& item) const {
 
 Result<std::optional<Contribution>> Query::evaluate(const Site& site, const Item& item) const {
   Json location;
-  if (reads(of_location)) location = {{"name", site.location.name}, {"labels", site.location.labels}};
+  if (reads(of_location))
+    location = {{"name", site.location.name}, {"labels", site.location.labels}};
   const Json report = reads(of_report) ? report_variable(site, item) : Json();
   const Json status = reads(of_status) ? status_variable(site, item) : Json();
   const std::array<const Json*, variable_count> arguments{&location, &item.shown, &report, &status};

@@ -1,5 +1,5 @@
-// controllers/summary/table.h: the answer to one Query, kept up as reports change. A change costs one
-// evaluation, whatever the size of the fleet. It does no I/O.
+// controllers/summary/table.h: the answer to one Query, kept up as reports change. A change costs
+// one evaluation, whatever the size of the fleet. It does no I/O.
 #pragma once
 #include <absl/container/flat_hash_map.h>
 
@@ -29,7 +29,8 @@ class Table {
   [[nodiscard]] uint64_t evaluations() const { return evaluations_; }
 
  private:
-  // How often each value occurs. Sums are worked out from these, so that no rounding error builds up.
+  // How often each value occurs. Sums are worked out from these, so that no rounding error builds
+  // up.
   using Tally = std::map<Number, int64_t>;
   struct Group {
     int64_t inputs = 0;
