@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+
 #include "api/access/certificates.h"
 #include "api/access/etcd_login.h"
 #include "api/access/tokens.h"
@@ -221,6 +223,29 @@ std::string request_head(char stream, std::string_view method, std::string_view 
   add(":path", path);
   add("content-type", type);
   return frame(1, 4, stream, block);
+}
+
+TEST(Strangers, make_room_for_others_however_many_streams_they_keep_open) {
+  const test::ScratchDir directory;
+  const auto access = must(Access::open({.data_dir = directory.path(), .stranger_timeout = 1h}));
+  const std::string http2 = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0, {0, 4, 0, 0, 0, 0}) +
+                            request_head(1, "GET", "/api", "text/plain") +
+                            request_head(3, "GET", "/health", "text/plain");
+  for (const std::string& opening : {http2, std::string("GET /health HTTP/1.1\r\nhost: a\r\n\r\n")}) {
+    net::Loop loop;
+    net::Server server(loop, {.max_connections = 1});
+    std::atomic<bool> is_held = false;
+    const auto hold_health = [&](const net::ExchangePtr& exchange) {
+      if (exchange->request().path() == "/health") return is_held.store(true);
+      exchange->respond(net::text_response(200, "ok"));
+    };
+    const net::Endpoint endpoint = must(server.listen({.host = "127.0.0.1"}, access->guard(hold_health)));
+    const auto deadline = net::Clock::now() + 60s;
+    const auto stranger = must(net::BlockingSocket::connect(endpoint, nullptr, deadline, {}));
+    must(stranger->write(opening, deadline));
+    ASSERT_TRUE(test::eventually([&] { return is_held.load(); }));
+    EXPECT_TRUE(must(net::HttpClient::create(endpoint))->send({.target = "/readyz"}));
+  }
 }
 
 TEST(Strangers, cannot_hold_a_stream_by_neither_reading_nor_sending) {

@@ -1,0 +1,1 @@
+keelson_test(RUNS_BINARY LINK keelson_controllers_node keelson_controllers_process keelson_test_agent)
