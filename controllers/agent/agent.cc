@@ -17,6 +17,7 @@
 #include "controllers/reach/receiver.h"
 #include "controllers/runtime/runtime.h"
 #include "controllers/service/services.h"
+#include "controllers/volume/keeper/keeper.h"
 
 namespace keelson::agent {
 namespace {
@@ -158,7 +159,8 @@ class LocalAgent final : public Agent {
   Result<> start_controllers() {
     KEELSON_LET(services,
                 service::open_services(options_.services, options_.data_dir, *processes_));
-    controllers::Controllers all{processes_->controller(), services.gateway};
+    controllers::Controllers all = volume::all_controllers(options_.data_dir, *processes_);
+    all.insert(all.end(), {processes_->controller(), services.gateway});
     KEELSON_LET(runtime, controllers::Runtime::create(std::move(all)));
     runtime_ = std::move(runtime);
     return runtime_->start(*client_);
