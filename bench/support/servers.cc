@@ -36,6 +36,8 @@ double proc_figure(int pid, std::string_view file, std::string_view label) {
   throw std::runtime_error(fmt::format("process {} has gone", pid));
 }
 
+}  // namespace
+
 std::chrono::nanoseconds cpu_time(int pid) {
   clockid_t clock = 0;
   timespec used{};
@@ -44,8 +46,6 @@ std::chrono::nanoseconds cpu_time(int pid) {
   }
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
-
-}  // namespace
 
 void keep_scratch_on_disk() {
   const auto directory = test::build_dir() / "bench" / "scratch";

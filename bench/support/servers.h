@@ -35,6 +35,7 @@ struct TlsListener {
   std::shared_ptr<void> authority;
 };
 
+[[nodiscard]] std::chrono::nanoseconds cpu_time(int pid);
 [[nodiscard]] double resident_mebibytes(int pid);
 [[nodiscard]] double peak_resident_mebibytes(int pid);
 // What it has sent to disks so far.

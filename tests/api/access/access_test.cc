@@ -228,10 +228,12 @@ std::string request_head(char stream, std::string_view method, std::string_view 
 TEST(Strangers, make_room_for_others_however_many_streams_they_keep_open) {
   const test::ScratchDir directory;
   const auto access = must(Access::open({.data_dir = directory.path(), .stranger_timeout = 1h}));
-  const std::string http2 = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0, {0, 4, 0, 0, 0, 0}) +
+  const std::string http2 = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" +
+                            frame(4, 0, 0, {0, 4, 0, 0, 0, 0}) +
                             request_head(1, "GET", "/api", "text/plain") +
                             request_head(3, "GET", "/health", "text/plain");
-  for (const std::string& opening : {http2, std::string("GET /health HTTP/1.1\r\nhost: a\r\n\r\n")}) {
+  for (const std::string& opening :
+       {http2, std::string("GET /health HTTP/1.1\r\nhost: a\r\n\r\n")}) {
     net::Loop loop;
     net::Server server(loop, {.max_connections = 1});
     std::atomic<bool> is_held = false;
@@ -239,7 +241,8 @@ TEST(Strangers, make_room_for_others_however_many_streams_they_keep_open) {
       if (exchange->request().path() == "/health") return is_held.store(true);
       exchange->respond(net::text_response(200, "ok"));
     };
-    const net::Endpoint endpoint = must(server.listen({.host = "127.0.0.1"}, access->guard(hold_health)));
+    const net::Endpoint endpoint =
+        must(server.listen({.host = "127.0.0.1"}, access->guard(hold_health)));
     const auto deadline = net::Clock::now() + 60s;
     const auto stranger = must(net::BlockingSocket::connect(endpoint, nullptr, deadline, {}));
     must(stranger->write(opening, deadline));

@@ -44,13 +44,16 @@ struct JoinServer {
     return Json::parse(invite({{"name", name}, {"role", role}}).body).at("token");
   }
   [[nodiscard]] int status_of(const std::string& secret, std::string target) const {
-    const auto http = must(net::HttpClient::create(endpoint, {.tls = {.ca_pem = access->authority()}}));
-    return must(http->send({.target = std::move(target), .headers = {{"authorization", secret}}})).status;
+    const auto http =
+        must(net::HttpClient::create(endpoint, {.tls = {.ca_pem = access->authority()}}));
+    return must(http->send({.target = std::move(target), .headers = {{"authorization", secret}}}))
+        .status;
   }
 
   test::ScratchDir directory;
   std::shared_ptr<test::FakeClock> clock = std::make_shared<test::FakeClock>(system_clock()->now());
-  std::unique_ptr<Access> access = must(Access::open({.data_dir = directory.path(), .clock = clock}));
+  std::unique_ptr<Access> access =
+      must(Access::open({.data_dir = directory.path(), .clock = clock}));
   std::atomic<int> requests = 0;
   std::atomic<bool> loses_answers = false;
   net::Loop loop;
@@ -102,7 +105,8 @@ TEST_F(Joining, a_join_whose_answer_was_lost_is_finished_by_the_next_start) {
 TEST_F(Joining, nothing_is_sent_to_a_server_of_another_authority) {
   const JoinServer other;
   const std::string text = token();
-  EXPECT_EQ(code_of(join({directory / "machine", Role::node, {other.endpoint.url()}, text})), Code::unavailable);
+  EXPECT_EQ(code_of(join({directory / "machine", Role::node, {other.endpoint.url()}, text})),
+            Code::unavailable);
   must(join({directory / "machine", Role::node, {other.endpoint.url(), endpoint.url()}, text}));
   EXPECT_EQ(other.requests, 0);
 }
@@ -121,12 +125,14 @@ TEST_F(Joining, a_token_ends_when_it_expires_is_replaced_or_is_revoked) {
 TEST_F(Joining, a_bad_token_costs_neither_itself_nor_the_credential_that_is_there) {
   const std::string text = token();
   EXPECT_EQ(code_of(join_in("machine", text, Role::site)), Code::invalid_argument);
-  for (const std::string& bad : {text.substr(0, 40), text.substr(0, text.size() - 99), std::string("\xff\xfe")}) {
+  for (const std::string& bad :
+       {text.substr(0, 40), text.substr(0, text.size() - 99), std::string("\xff\xfe")}) {
     const Result<Credential> joined = join_in("machine", bad);
     ASSERT_FALSE(joined);
     EXPECT_THAT(joined.error().message, testing::HasSubstr("join token"));
   }
-  const std::string as_saved = "\xef\xbb\xbf" + text.substr(0, 80) + "\r\n" + text.substr(80) + "\r\n";
+  const std::string as_saved =
+      "\xef\xbb\xbf" + text.substr(0, 80) + "\r\n" + text.substr(80) + "\r\n";
   const Credential credential = must(join_in("machine", as_saved));
   EXPECT_EQ(code_of(join_in("machine", token("two"))), Code::invalid_argument);
   Credential unknown = credential;
@@ -141,8 +147,8 @@ TEST_F(Joining, a_bad_token_costs_neither_itself_nor_the_credential_that_is_ther
 TEST_F(Joining, a_narrow_role_reaches_only_its_own_routes) {
   const std::string site = must(join_in("site", token("one", "site"), Role::site)).secret;
   EXPECT_EQ(status_of(site, "/keelson/v1/site/mailbox"), 200);
-  for (const char* path : {"/keelson/v1/node/lease", "/keelson/v1/site", "/keelson/v1/tokens", "/metrics",
-                           "/api/v1/configmaps", "/v3/kv/range", "/keelson/v1/kinds"}) {
+  for (const char* path : {"/keelson/v1/node/lease", "/keelson/v1/site", "/keelson/v1/tokens",
+                           "/metrics", "/api/v1/configmaps", "/v3/kv/range", "/keelson/v1/kinds"}) {
     EXPECT_EQ(status_of(site, path), 403) << path;
   }
 }

@@ -51,7 +51,8 @@ Names events_until(resource::Watch& watch, const std::string& last) {
     if (events.empty()) throw std::runtime_error("no event " + last);
     for (const resource::Event& event : events) {
       if (event.type == EventType::bookmark) continue;
-      seen.push_back("+~-"[static_cast<int>(event.type)] + std::string(resource::name_of(event.object)));
+      seen.push_back("+~-"[static_cast<int>(event.type)] +
+                     std::string(resource::name_of(event.object)));
     }
   }
   return seen;
@@ -88,27 +89,32 @@ class NodeCredential : public test::ResourceTest {
     Json object = named(name, "spec: {command: [sleep]}");
     object["spec"].update(more);
     must(client->apply(processes(), object, "test"));
-    must(client->patch(ref(processes(), name), {{"status", {{"node", node}}}}, Subresource::status));
+    must(
+        client->patch(ref(processes(), name), {{"status", {{"node", node}}}}, Subresource::status));
   }
   static Json using_secret(const std::string& name) {
     return from_yaml(fmt::format("envFrom: [{{secretRef: {{name: {}}}}}]", name));
   }
   void set_secret(const std::string& name, const std::string& value = "v") {
-    must(client->apply(secrets(), named(name, fmt::format("stringData: {{k: {}}}", value)), "test"));
+    must(
+        client->apply(secrets(), named(name, fmt::format("stringData: {{k: {}}}", value)), "test"));
   }
-  std::string patch(const Ref& target, std::string_view body, Subresource part = Subresource::none) {
+  std::string patch(const Ref& target, std::string_view body,
+                    Subresource part = Subresource::none) {
     return verdict(one->patch(target, from_yaml(body), part));
   }
 
   std::unique_ptr<access::Access> access = must(access::Access::open({.data_dir = scratch.path()}));
   std::unique_ptr<Assignments> assignments;
-  std::unique_ptr<rest::ClientApi> api = rest::make_client_api([this](const resource::Caller& caller) {
-    return make_node_client(*client, *assignments, caller.subject);
-  });
+  std::unique_ptr<rest::ClientApi> api =
+      rest::make_client_api([this](const resource::Caller& caller) {
+        return make_node_client(*client, *assignments, caller.subject);
+      });
   net::Loop loop;
   net::Server server{loop};
   std::string url;
-  std::shared_ptr<client::Connection> owner = must(client::Connection::open({.data_dir = scratch.path()}));
+  std::shared_ptr<client::Connection> owner =
+      must(client::Connection::open({.data_dir = scratch.path()}));
   std::unique_ptr<resource::Client> one;
 };
 
@@ -119,12 +125,14 @@ TEST_F(NodeCredential, sees_only_its_own_processes_volumes_and_node) {
   must(client->create(volumes(), named("mine", "spec: {node: one}")));
   must(client->create(volumes(), named("theirs", "spec: {node: two}")));
   const resource::Type& nodes = controllers::type_of<node::Node>();
-  for (const char* name : {"one", "two"}) must(client->create(nodes, {{"metadata", {{"name", name}}}}));
+  for (const char* name : {"one", "two"})
+    must(client->create(nodes, {{"metadata", {{"name", name}}}}));
 
   EXPECT_THAT(names_in(must(one->list(processes()))), ElementsAre("mine"));
   EXPECT_THAT(names_in(must(one->list(processes(), {.fields = "status.node=two"}))), ElementsAre());
   EXPECT_THAT(names_in(must(one->list(volumes()))), ElementsAre("mine"));
-  EXPECT_THAT(names_in(must(one->list(nodes, {.fields = "metadata.name=two"}))), ElementsAre("one"));
+  EXPECT_THAT(names_in(must(one->list(nodes, {.fields = "metadata.name=two"}))),
+              ElementsAre("one"));
   EXPECT_EQ(verdict(one->get(ref(processes(), "mine"))), "ok");
   EXPECT_THAT(verdict(one->get(ref(processes(), "theirs"))), refused(404));
   EXPECT_THAT(verdict(one->get(ref(processes(), "waiting"))), refused(404));
@@ -139,8 +147,9 @@ TEST_F(NodeCredential, sees_only_its_own_processes_volumes_and_node) {
   }
   must(client->patch({resource::types::namespaces(), {}, "default"},
                      from_yaml("metadata: {annotations: {note: private}}")));
-  EXPECT_THAT(Json(must(one->list(resource::types::namespaces())).items).dump(),
-              testing::AllOf(testing::HasSubstr("default"), testing::Not(testing::HasSubstr("private"))));
+  EXPECT_THAT(
+      Json(must(one->list(resource::types::namespaces())).items).dump(),
+      testing::AllOf(testing::HasSubstr("default"), testing::Not(testing::HasSubstr("private"))));
 }
 
 TEST_F(NodeCredential, reads_a_secret_only_while_one_of_its_processes_names_it) {
@@ -157,8 +166,9 @@ TEST_F(NodeCredential, reads_a_secret_only_while_one_of_its_processes_names_it) 
   EXPECT_EQ(verdict(one->get(ref(secrets(), "used"))), "ok");
   EXPECT_THAT(names_in(must(one->list(secrets()))), ElementsAre("used"));
   EXPECT_THAT(verdict(one->get(ref(secrets(), "missing"))), refused(404));
-  for (const Ref& out : {ref(secrets(), "other"), ref(secrets(), "absent"), Ref{secrets(), "apart", "used"},
-                         ref(resource::types::config_maps(), "used")}) {
+  for (const Ref& out :
+       {ref(secrets(), "other"), ref(secrets(), "absent"), Ref{secrets(), "apart", "used"},
+        ref(resource::types::config_maps(), "used")}) {
     EXPECT_THAT(verdict(one->get(out)), refused(403)) << out.name;
   }
 
@@ -192,20 +202,22 @@ TEST_F(NodeCredential, cannot_widen_its_reach_by_anything_that_it_may_write) {
   place("mine", "one");
   place("theirs", "two", using_secret("other"));
   place("waiting", "", using_secret("other"));
-  must(client->patch(ref(processes(), "mine"), from_yaml("metadata: {finalizers: [example.com/keep]}")));
+  must(client->patch(ref(processes(), "mine"),
+                     from_yaml("metadata: {finalizers: [example.com/keep]}")));
   must(client->create(volumes(), named("mine", "spec: {node: one}")));
   const Revision before = must(client->list(processes())).version;
   const Ref mine = ref(processes(), "mine");
   const auto status = Subresource::status;
 
-  for (const char* body :
-       {"spec: {envFrom: [{secretRef: {name: other}}]}", "metadata: {labels: {app: db}}",
-        "metadata: {finalizers: []}", "metadata: {finalizers: [example.com/keep, example.com/more]}",
-        "{metadata: {finalizers: [example.com/keep]}, spec: {command: [id]}}",
-        "metadata: {finalizers: [example.com/keep], ownerReferences: []}"}) {
+  for (const char* body : {"spec: {envFrom: [{secretRef: {name: other}}]}",
+                           "metadata: {labels: {app: db}}", "metadata: {finalizers: []}",
+                           "metadata: {finalizers: [example.com/keep, example.com/more]}",
+                           "{metadata: {finalizers: [example.com/keep]}, spec: {command: [id]}}",
+                           "metadata: {finalizers: [example.com/keep], ownerReferences: []}"}) {
     EXPECT_THAT(patch(mine, body), refused(403)) << body;
   }
-  for (const char* body : {"status: {node: two}", "status: {movingTo: two}", "{status: {}, spec: {user: root}}"}) {
+  for (const char* body :
+       {"status: {node: two}", "status: {movingTo: two}", "{status: {}, spec: {user: root}}"}) {
     EXPECT_THAT(patch(mine, body, status), refused(403)) << body;
   }
   for (const char* name : {"theirs", "waiting"}) {
@@ -216,18 +228,23 @@ TEST_F(NodeCredential, cannot_widen_its_reach_by_anything_that_it_may_write) {
   whole["spec"].update(using_secret("other"));
   EXPECT_THAT(verdict(one->update(processes(), whole)), refused(403));
   EXPECT_THAT(verdict(one->remove(mine)), refused(403));
-  EXPECT_THAT(verdict(one->write({resource::Verb::json_patch, mine, Json::array(), status})), refused(403));
-  EXPECT_NE(verdict(one->create(processes(), named("new", "spec: {command: [id], node: one}"))), "ok");
-  EXPECT_THAT(verdict(one->create(secrets(), named("new"))), refused(403));
-  EXPECT_THAT(verdict(one->create(controllers::type_of<node::Node>(), {{"metadata", {{"name", "one"}}}})),
+  EXPECT_THAT(verdict(one->write({resource::Verb::json_patch, mine, Json::array(), status})),
               refused(403));
-  for (const char* volume : {"spec: {node: two}", "{spec: {node: one}, metadata: {finalizers: [example.com/x]}}"}) {
+  EXPECT_NE(verdict(one->create(processes(), named("new", "spec: {command: [id], node: one}"))),
+            "ok");
+  EXPECT_THAT(verdict(one->create(secrets(), named("new"))), refused(403));
+  EXPECT_THAT(
+      verdict(one->create(controllers::type_of<node::Node>(), {{"metadata", {{"name", "one"}}}})),
+      refused(403));
+  for (const char* volume :
+       {"spec: {node: two}", "{spec: {node: one}, metadata: {finalizers: [example.com/x]}}"}) {
     EXPECT_THAT(verdict(one->create(volumes(), named("new", volume))), refused(403)) << volume;
   }
   // One write that is out of bounds stops the whole commit.
-  EXPECT_THAT(verdict(one->commit({.writes = {Write::patch(mine, from_yaml("status: {pid: 7}"), status),
-                                              Write::patch(ref(secrets(), "other"), Json::object())}})),
-              refused(403));
+  EXPECT_THAT(
+      verdict(one->commit({.writes = {Write::patch(mine, from_yaml("status: {pid: 7}"), status),
+                                      Write::patch(ref(secrets(), "other"), Json::object())}})),
+      refused(403));
   EXPECT_EQ(must(client->list(processes())).version, before);
 }
 
@@ -240,7 +257,8 @@ TEST_F(NodeCredential, writes_what_its_controllers_need) {
   EXPECT_EQ(verdict(one->create(volumes(), named("found", "spec: {node: one}"))), "ok");
 
   const auto event = [&](const char* name, const char* about) {
-    const std::string text = fmt::format("involvedObject: {{kind: Process, namespace: default, name: {}}}", about);
+    const std::string text =
+        fmt::format("involvedObject: {{kind: Process, namespace: default, name: {}}}", about);
     return named(name, text);
   };
   const resource::Type& events = resource::types::events();
@@ -253,8 +271,10 @@ TEST_F(NodeCredential, writes_what_its_controllers_need) {
   must(client->create(services, named("web", "spec: {selector: {app: web}, headless: true}")));
   EXPECT_THAT(names_in(must(one->list(services))), ElementsAre("web"));
   EXPECT_EQ(verdict(one->write(service::fault_report({"default", "web"}, "one", "taken"))), "ok");
-  EXPECT_THAT(verdict(one->write(service::fault_report({"default", "web"}, "two", "taken"))), refused(403));
-  EXPECT_THAT(patch(ref(services, "web"), "status: {readyReplicas: 9}", Subresource::status), refused(403));
+  EXPECT_THAT(verdict(one->write(service::fault_report({"default", "web"}, "two", "taken"))),
+              refused(403));
+  EXPECT_THAT(patch(ref(services, "web"), "status: {readyReplicas: 9}", Subresource::status),
+              refused(403));
 
   EXPECT_EQ(patch(mine, "status: {node: null}", Subresource::status), "ok");
   EXPECT_THAT(patch(mine, "status: {node: one}", Subresource::status), refused(404));
@@ -263,8 +283,11 @@ TEST_F(NodeCredential, writes_what_its_controllers_need) {
 TEST_F(NodeCredential, a_guard_tells_nothing_of_what_it_cannot_see) {
   place("theirs", "two");
   set_secret("other");
-  const auto guarded = [&](const resource::Guard& guard) { return verdict(one->commit({.guards = {guard}})); };
-  EXPECT_THAT(guarded(resource::Guard::unchanged(processes(), must(client->get(ref(processes(), "theirs"))))),
+  const auto guarded = [&](const resource::Guard& guard) {
+    return verdict(one->commit({.guards = {guard}}));
+  };
+  EXPECT_THAT(guarded(resource::Guard::unchanged(processes(),
+                                                 must(client->get(ref(processes(), "theirs"))))),
               refused(409));
   EXPECT_EQ(guarded(resource::Guard::absent(ref(processes(), "theirs"))), "ok");
   EXPECT_THAT(guarded(resource::Guard::absent(ref(secrets(), "other"))), refused(403));
@@ -284,7 +307,8 @@ TEST_F(NodeCredential, a_cache_fed_by_its_watch_stays_equal_to_its_share) {
       if (random() % 4 == 0) {
         std::ignore = client->remove(ref(processes(), name));
       } else {
-        place(name, Names{"one", "one", "two", ""}[random() % 4], {{"user", std::to_string(random() % 3)}});
+        place(name, Names{"one", "one", "two", ""}[random() % 4],
+              {{"user", std::to_string(random() % 3)}});
       }
     }
     const resource::List wanted = must(client->list(processes(), {.fields = "status.node=one"}));
@@ -311,7 +335,8 @@ TEST_F(NodeCredential, a_cursor_that_is_too_old_or_from_a_lost_future_must_list_
   place("mine", "one");
   const Revision early = must(one->list(processes())).version;
   for (int pid = 1; pid <= 260; ++pid) {
-    must(client->patch(ref(processes(), "mine"), {{"status", {{"pid", pid}}}}, Subresource::status));
+    must(
+        client->patch(ref(processes(), "mine"), {{"status", {{"pid", pid}}}}, Subresource::status));
   }
   for (const Revision cursor : {early, Revision{early.value + 1'000'000}}) {
     auto watch = one->watch(processes(), {}, {.after = cursor});
@@ -332,7 +357,8 @@ TEST_F(NodeCredential, a_change_wakes_only_the_node_that_it_concerns) {
 
 TEST_F(NodeCredential, revoking_it_ends_its_watches_and_leaves_other_nodes_alone) {
   const auto two = join_as("two");
-  const auto watch = must(one->watch(processes(), {}, {.after = must(one->list(processes())).version}));
+  const auto watch =
+      must(one->watch(processes(), {}, {.after = must(one->list(processes())).version}));
   must(owner->call({.method = "DELETE", .target = "/keelson/v1/tokens/one@node"}));
   place("mine", "one");
   EXPECT_NE(verdict(watch->next(60s)), "ok");

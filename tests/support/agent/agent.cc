@@ -43,18 +43,21 @@ Command Agent::command(const std::vector<std::string>& more_flags) const {
 
 void Agent::start(const std::vector<std::string>& more_flags) {
   child_ = std::make_unique<Child>(command(more_flags));
-  if (!child_->prints("ready: ")) throw std::runtime_error("keelson agent failed: " + child_->err());
+  if (!child_->prints("ready: "))
+    throw std::runtime_error("keelson agent failed: " + child_->err());
 }
 
 void Agent::power_off() {
   if (child_->running()) child_->stop(SIGKILL);
   if (!std::filesystem::exists(data_dir() / "processes")) return;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(data_dir() / "processes")) {
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(data_dir() / "processes")) {
     if (entry.path().filename() != shim::state_file || !entry.is_regular_file()) continue;
     const auto state = shim::decode_state(read_file(entry.path()));
     if (!state) continue;
     if (shim::is_alive(state->shim)) kill_and_wait(state->shim);
-    for (const shim::Identity& survivor : shim::find_survivors(state->mark, state)) kill_and_wait(survivor);
+    for (const shim::Identity& survivor : shim::find_survivors(state->mark, state))
+      kill_and_wait(survivor);
   }
 }
 

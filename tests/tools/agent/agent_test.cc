@@ -10,12 +10,15 @@ using testing::ContainsRegex;
 using testing::Not;
 
 std::string secret_manifest(const std::string& value) {
-  return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {word: " + value + "}}";
+  return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {word: " + value +
+         "}}";
 }
 
 TEST_F(WithAgent, it_runs_a_process_with_its_secret_and_follows_changes_over_restarts) {
-  declare_on_one("web", "while :; do echo $KEELSON_NODE $(cat $KEELSON_FILES/word); sleep 0.05; done",
-                 Json::parse(R"({"files": [{"path": "word", "secretKeyRef": {"name": "login", "key": "word"}}]})"));
+  declare_on_one(
+      "web", "while :; do echo $KEELSON_NODE $(cat $KEELSON_FILES/word); sleep 0.05; done",
+      Json::parse(
+          R"({"files": [{"path": "word", "secretKeyRef": {"name": "login", "key": "word"}}]})"));
   unready_because("web", "SecretNotFound");
   plane.apply(secret_manifest("first"));
   const int pid = ready("web").status.pid;
@@ -40,15 +43,18 @@ TEST_F(WithAgent, it_runs_a_process_with_its_secret_and_follows_changes_over_res
 
 TEST_F(WithAgent, its_credential_opens_no_other_route_of_the_server) {
   declare_on_one("web", "exec sleep 600");
-  const auto as_node = plane.http(Json::parse(test::read_file(one.data_dir() / "credential")).at("secret"));
+  const auto as_node =
+      plane.http(Json::parse(test::read_file(one.data_dir() / "credential")).at("secret"));
   const std::string web = "/apis/keelson.dev/v1/namespaces/default/processes/web";
   ready("web");
   EXPECT_EQ(must(as_node->send({.target = web})).status, 200);
-  for (const std::string& path : std::vector<std::string>{
-           web + "/exec?command=id", web + "/log", "/metrics", "/keelson/v1/tokens", "/keelson/v1/backup",
-           "/keelson/v1/reach/one", "/keelson/v1/site/x", "/v3/kv/range", "/keelson/v1/preview"}) {
+  for (const std::string& path :
+       std::vector<std::string>{web + "/exec?command=id", web + "/log", "/metrics",
+                                "/keelson/v1/tokens", "/keelson/v1/backup", "/keelson/v1/reach/one",
+                                "/keelson/v1/site/x", "/v3/kv/range", "/keelson/v1/preview"}) {
     for (const char* method : {"GET", "POST"}) {
-      EXPECT_EQ(must(as_node->send({.method = method, .target = path, .body = ""})).status, 403) << path;
+      EXPECT_EQ(must(as_node->send({.method = method, .target = path, .body = ""})).status, 403)
+          << path;
     }
   }
   EXPECT_EQ(must(as_node->send({.target = "/keelson/v1/node/../tokens"})).status, 404);
@@ -58,7 +64,8 @@ TEST_F(WithAgent, it_cannot_relabel_its_node_to_attract_other_work) {
   await_node("one");
   one.stop();
   one.start({"--label", "trusted=yes", "--address", "127.0.0.9"});
-  ASSERT_TRUE(eventually([&] { return keelson({"node", "list"}).out.find("127.0.0.9") != std::string::npos; }));
+  ASSERT_TRUE(eventually(
+      [&] { return keelson({"node", "list"}).out.find("127.0.0.9") != std::string::npos; }));
   EXPECT_THAT(keelson({"node", "list"}).out, Not(HasSubstr("trusted")));
 }
 
@@ -77,8 +84,13 @@ TEST_F(WithAgent, a_revoked_agent_says_so_and_joins_again_with_its_programs_unto
 
 TEST_F(WithAgent, it_waits_for_its_server_and_finishes_a_join_that_was_cut_short) {
   const std::string token = keelson({"node", "token", "two"}).out;
-  const std::vector<std::string> words{test::keelson_binary(), "agent", "--data-dir", scratch / "two", "--server",
-                                       fmt::format("127.0.0.1:{},{}", test::free_port(), plane.url())};
+  const std::vector<std::string> words{
+      test::keelson_binary(),
+      "agent",
+      "--data-dir",
+      scratch / "two",
+      "--server",
+      fmt::format("127.0.0.1:{},{}", test::free_port(), plane.url())};
   plane.stop();
   test::Child first({.words = words, .environment = {{"KEELSON_JOIN_TOKEN", token}}});
   ASSERT_TRUE(first.prints("Will keep trying"));
@@ -90,8 +102,8 @@ TEST_F(WithAgent, it_waits_for_its_server_and_finishes_a_join_that_was_cut_short
 
 TEST_F(WithAgent, mistakes_are_explained) {
   const auto refusal = [&](const std::filesystem::path& directory, const std::string& server) {
-    const test::Finished finished =
-        test::run({.words = {test::keelson_binary(), "agent", "--data-dir", directory, "--server", server}});
+    const test::Finished finished = test::run(
+        {.words = {test::keelson_binary(), "agent", "--data-dir", directory, "--server", server}});
     EXPECT_EQ(finished.code, 1);
     return finished.err;
   };
@@ -105,7 +117,8 @@ TEST_F(WithAgent, mistakes_are_explained) {
 }
 
 TEST_F(WithAgent, drain_moves_what_can_move_and_a_followed_log_goes_with_it) {
-  declare("web", "echo on $KEELSON_NODE; exec sleep 600", {{"nodeSelector", {{"pool", "workers"}}}});
+  declare("web", "echo on $KEELSON_NODE; exec sleep 600",
+          {{"nodeSelector", {{"pool", "workers"}}}});
   ASSERT_EQ(ready("web").status.node, "one");
   test::Child follower(plane.keelson({"logs", "web", "-f"}));
   ASSERT_TRUE(follower.prints("on one\n"));
@@ -120,14 +133,17 @@ TEST_F(WithAgent, drain_moves_what_can_move_and_a_followed_log_goes_with_it) {
   ASSERT_TRUE(follower.prints("on two\n"));
   EXPECT_EQ(follower.out(), "on one\non two\n");
   EXPECT_EQ(keelson({"delete", "process", "pinned"}).code, 0);
-  EXPECT_TRUE(eventually([&] { return keelson({"node", "drain", "one"}).out == "node/one drained\n"; }));
+  EXPECT_TRUE(
+      eventually([&] { return keelson({"node", "drain", "one"}).out == "node/one drained\n"; }));
   EXPECT_THAT(keelson({"node", "list"}).out,
               ContainsRegex("one +Ready,Drained +127.0.0.1 +0 +0/1.5 +0/1024Mi +pool=workers"));
 
   EXPECT_EQ(keelson({"node", "uncordon", "one"}).code, 0);
   EXPECT_EQ(keelson({"node", "remove", "two"}).out, "node/two removed\n");
-  await("web", [](const ProcessObject& now) { return now.status.node == "one" && now.is("Ready"); });
-  EXPECT_THAT(keelson({"node", "list"}).out + keelson({"token", "list"}).out, Not(HasSubstr("two")));
+  await("web",
+        [](const ProcessObject& now) { return now.status.node == "one" && now.is("Ready"); });
+  EXPECT_THAT(keelson({"node", "list"}).out + keelson({"token", "list"}).out,
+              Not(HasSubstr("two")));
 }
 
 TEST_F(WithAgent, cordon_keeps_new_work_off_and_out_lets_go_of_a_dead_machine) {

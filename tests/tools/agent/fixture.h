@@ -15,7 +15,8 @@ class WithAgent : public Served {
     test::run_ok(plane.keelson({"delete", "processes", "--all"}));
   }
 
-  void declare_on_one(const std::string& name, const std::string& script, Json more = Json::object()) {
+  void declare_on_one(const std::string& name, const std::string& script,
+                      Json more = Json::object()) {
     more["node"] = "one";
     declare(name, script, more);
   }
@@ -25,7 +26,8 @@ class WithAgent : public Served {
       return found && found->is(node::ready_condition);
     }));
   }
-  [[nodiscard]] test::Finished keelson(std::vector<std::string> words, std::string input = {}) const {
+  [[nodiscard]] test::Finished keelson(std::vector<std::string> words,
+                                       std::string input = {}) const {
     return test::run(plane.keelson(std::move(words), std::move(input)));
   }
 

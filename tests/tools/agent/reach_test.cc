@@ -10,7 +10,8 @@ namespace {
 TEST_F(WithAgent, exec_carries_input_output_errors_and_the_exit_code) {
   declare_on_one("web", "exec sleep 600");
   ready("web");
-  const test::Finished ran = keelson({"exec", "web", "--", "sh", "-c", "echo $KEELSON_NODE 'a&b=c+d'; echo oh >&2; exit 7"});
+  const test::Finished ran = keelson(
+      {"exec", "web", "--", "sh", "-c", "echo $KEELSON_NODE 'a&b=c+d'; echo oh >&2; exit 7"});
   EXPECT_EQ(ran.code, 7);
   EXPECT_EQ(ran.out, "one a&b=c+d\n");
   EXPECT_EQ(ran.err, "oh\n");
@@ -31,7 +32,8 @@ TEST_F(WithAgent, a_command_ends_with_its_client_and_a_client_hears_of_a_lost_ag
   ready("web");
   for (const bool client_dies : {true, false}) {
     const std::string file = client_dies ? "first" : "second";
-    test::Child session(plane.keelson({"exec", "web", "--", "sh", "-c", fmt::format("echo $$ > {}; exec sleep 600", file)}));
+    test::Child session(plane.keelson(
+        {"exec", "web", "--", "sh", "-c", fmt::format("echo $$ > {}; exec sleep 600", file)}));
     const auto command = await_pids(scratch / file, 1);
     if (client_dies) {
       session.stop(SIGKILL);
@@ -46,8 +48,10 @@ TEST_F(WithAgent, a_command_ends_with_its_client_and_a_client_hears_of_a_lost_ag
 }
 
 TEST_F(WithAgent, a_followed_log_misses_no_line_while_the_agent_and_the_server_are_killed) {
-  declare_on_one("web", "i=0; until [ -e end ]; do i=$((i+1)); echo line $i; sleep 0.01; done; echo $i > total",
-                 {{"restartPolicy", "Never"}});
+  declare_on_one(
+      "web",
+      "i=0; until [ -e end ]; do i=$((i+1)); echo line $i; sleep 0.01; done; echo $i > total",
+      {{"restartPolicy", "Never"}});
   test::Child follower(plane.keelson({"logs", "web", "-f"}));
   const auto goes_on = [&] {
     const size_t printed = follower.out().size();
@@ -76,9 +80,14 @@ TEST_F(WithAgent, a_viewer_reads_a_log_on_an_agent_and_runs_nothing_there) {
   ready("web");
   ASSERT_TRUE(logs("web", "hello"));
   const auto config = test::write_file(
-      scratch / "view", test::run_ok(plane.keelson({"token", "create", "viewer", "-o", "kubeconfig"})));
-  EXPECT_EQ(test::run_ok({.words = {test::keelson_binary(), "logs", "web", "--kubeconfig", config}}), "hello\n");
-  EXPECT_THAT(test::run({.words = {test::keelson_binary(), "exec", "web", "--kubeconfig", config, "--", "id"}}).err,
+      scratch / "view",
+      test::run_ok(plane.keelson({"token", "create", "viewer", "-o", "kubeconfig"})));
+  EXPECT_EQ(
+      test::run_ok({.words = {test::keelson_binary(), "logs", "web", "--kubeconfig", config}}),
+      "hello\n");
+  EXPECT_THAT(test::run({.words = {test::keelson_binary(), "exec", "web", "--kubeconfig", config,
+                                   "--", "id"}})
+                  .err,
               HasSubstr("needs the role admin"));
 }
 
