@@ -5,6 +5,7 @@ keelson_library(
           keelson_controllers_node keelson_controllers_shim
           keelson_controllers_autoscaler keelson_controllers_service
           keelson_controllers_agent keelson_controllers_reach
+          keelson_controllers_set keelson_controllers_volume_keeper
           keelson_controllers_deletion
           keelson_controllers_edge keelson_controllers_hub
           keelson_controllers_leader

@@ -13,6 +13,7 @@
 #include "api/resource/client.h"
 #include "controllers/edge/options.h"
 #include "controllers/service/options.h"
+#include "controllers/set/drainer.h"
 #include "store/store.h"
 
 namespace keelson::controllers {
@@ -52,6 +53,7 @@ struct PlaneOptions {
   // The embedder's own. Where several instances share a store, only the leader runs the first list.
   std::vector<std::shared_ptr<controllers::Reconciler>> controllers;
   std::vector<std::shared_ptr<controllers::Reconciler>> machine_controllers;
+  set::Drainers drainers = {};  // For ProcessSets that name one in `drain.handler`.
   SharedStore shared_store;
   edge::Options edge;
   // Of this machine's Node. Under a shared store it also names the instance, and empty means the

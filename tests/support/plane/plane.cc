@@ -67,6 +67,7 @@ std::unique_ptr<net::HttpClient> Plane::http(const std::string& bearer) const {
 }
 
 void Plane::delete_processes() {
+  run_ok(keelson({"delete", "processsets", "--all", "--all-namespaces"}));
   run_ok(keelson({"delete", "processes", "--all", "--all-namespaces"}));
 }
 
