@@ -96,11 +96,6 @@ controllers::Kind Service::kind() {
                   {"DNS server", ".status.dns", "string", true}}};
 }
 
-bool is_serving(const controllers::Metadata& process) {
-  const auto label = process.labels.find(serving_label);
-  return !process.deleting() && (label == process.labels.end() || label->second != "false");
-}
-
 resource::Write fault_report(const Key& service, const std::string& node,
                              const std::string& fault) {
   Json patch;

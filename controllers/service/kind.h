@@ -19,8 +19,6 @@ using controllers::Fields;
 using controllers::Json;
 using controllers::Key;
 
-// A Process with this label set to "false" is sent no new connection, and no Autoscaler counts it.
-inline constexpr const char* serving_label = "keelson.dev/serving";
 inline constexpr const char* listening_condition = "Listening";
 // So that the status stays well within the size of an object.
 inline constexpr size_t max_listed_replicas = 2000;
@@ -74,8 +72,6 @@ struct Service {
 };
 
 using ServiceObject = controllers::Resource<Service>;
-
-[[nodiscard]] bool is_serving(const controllers::Metadata& process);
 
 // Sets what keeps a machine from listening, or clears it if `fault` is empty.
 [[nodiscard]] resource::Write fault_report(const Key& service, const std::string& node,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controllers/node/kind.h"
+#include "controllers/set/kind.h"
 
 namespace keelson::service {
 namespace {
@@ -37,6 +38,11 @@ Result<Whereabouts> locate(const std::string& name, const Host& host,
 bool has_labels(const controllers::Metadata& metadata,
                 const std::map<std::string, std::string>& labels) {
   return std::ranges::includes(metadata.labels, labels);
+}
+
+bool is_serving(const controllers::Metadata& process) {
+  const auto label = process.labels.find(set::serving_label);
+  return !process.deleting() && (label == process.labels.end() || label->second != "false");
 }
 
 std::map<std::string, int> target_ports(const Service::Spec& spec,

@@ -14,6 +14,9 @@ namespace keelson::service {
 [[nodiscard]] bool has_labels(const controllers::Metadata& metadata,
                               const std::map<std::string, std::string>& labels);
 
+// False while it is joining, draining or being deleted. No Autoscaler counts it then either.
+[[nodiscard]] bool is_serving(const controllers::Metadata& process);
+
 // The Process's number for each of the Service's ports that it has.
 [[nodiscard]] std::map<std::string, int> target_ports(const Service::Spec& spec,
                                                       const process::ProcessObject& process);
