@@ -66,6 +66,7 @@ class Cluster {
   // Moves on to the next member that answers, unless that has been done already.
   void leave(size_t member);
 
+  [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] net::Loop& loop() { return loop_; }
 
  private:

@@ -9,6 +9,7 @@
 // second, and one that stays silent while another answers has its calls and watches broken off.
 #pragma once
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -32,6 +33,8 @@ struct Options {
   // Once a reply has a lower revision than one that came before its request, every call fails with
   // `unavailable`, for good: etcd has been restored, and would give out revisions a second time.
   bool refuse_going_back = false;
+  // If set, it is asked before a watcher hands over events, and its error ends the watcher instead.
+  std::function<Result<>()> may_deliver = {};
   std::stop_token closing = {};  // Once it stops, a call tries each member at most once.
 };
 

@@ -267,6 +267,7 @@ class RemoteWatcher final : public Watcher {
  public:
   RemoteWatcher(Cluster& cluster, WatchSpec spec, Wake wake, Revision head)
       : loop_(cluster.loop()),
+        may_deliver_(cluster.options().may_deliver),
         created_(head),
         follower_(std::make_shared<Follower>(cluster, std::move(spec), std::move(wake))) {
     loop_.post([follower = follower_, head] { follower->open(head); });
@@ -280,13 +281,17 @@ class RemoteWatcher final : public Watcher {
   [[nodiscard]] Revision created() const override { return created_; }
 
   Result<WatchUpdate> poll(PollLimits limits) override {
+    KEELSON_TRY(allowed_);
     auto update = follower_->mailbox().take(limits.max_bytes);
+    if (update && !update->batches.empty() && may_deliver_) KEELSON_TRY(allowed_ = may_deliver_());
     loop_.post([follower = follower_] { follower->on_poll(); });
     return update;
   }
 
  private:
   net::Loop& loop_;
+  const std::function<Result<>()>& may_deliver_;
+  Result<> allowed_;
   Revision created_;
   std::shared_ptr<Follower> follower_;
 };

@@ -116,6 +116,8 @@ Result<std::unique_ptr<Membership>> Membership::create(PlaneOptions& options,
 
   KEELSON_LET(remote, remote_options(store));
   remote.closing = membership->leaving_.get_token();
+  // After a freeze, events may arrive before the news that a watcher's token has been revoked.
+  remote.may_deliver = [self = membership.get()] { return self->election_->health(); };
   KEELSON_LET(kv, remote::make_kv(remote));
   membership->kv_ = std::move(kv);
   remote.request_timeout = std::chrono::milliseconds(store.leader_timeout) * 3 / 10;

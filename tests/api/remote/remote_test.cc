@@ -102,6 +102,20 @@ TEST(RemoteKv, takes_no_progress_from_before_its_watch_is_confirmed) {
   EXPECT_THAT(reader.keys_through({2}), testing::ElementsAre("k"));
 }
 
+TEST(RemoteKv, events_that_may_not_be_delivered_end_the_watcher) {
+  const ScratchDir scratch;
+  const EtcdServer server(keelson_etcd(), scratch / "data");
+  bool allowed = false;
+  const auto ask = [&] { return allowed ? Result<>() : fail(Code::unavailable, "not now"); };
+  const auto kv = connect_kv({server.url()}, {.may_deliver = ask});
+  const auto watcher = must(kv->watch({.keys = {"k"}}, [] {}));
+  must(watcher->poll());
+  must(kv->commit(Txn{}.put("k", "v")));
+  EXPECT_TRUE(eventually([&] { return !watcher->poll(); }, 20s));
+  allowed = true;
+  EXPECT_EQ(code_of(watcher->poll()), Code::unavailable) << "it must not go on past the gap";
+}
+
 TEST(RemoteKv, with_no_server_it_names_the_address_and_bounds_what_waits) {
   const std::string url = fmt::format("http://127.0.0.1:{}", free_port());
   std::vector<std::optional<Code>> codes;
