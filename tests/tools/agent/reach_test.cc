@@ -1,4 +1,4 @@
-// Logs and exec, from the server to a Process on an agent.
+// Logs, exec, hooks and CPU time, from the server to a Process on an agent.
 #include <csignal>
 #include <random>
 
@@ -89,6 +89,38 @@ TEST_F(WithAgent, a_viewer_reads_a_log_on_an_agent_and_runs_nothing_there) {
                                    "--", "id"}})
                   .err,
               HasSubstr("needs the role admin"));
+}
+
+TEST_F(WithAgent, a_set_has_its_volumes_hooks_and_cpu_measurements_on_an_agent) {
+  plane.apply(R"(
+apiVersion: keelson.dev/v1
+kind: ProcessSet
+metadata: {name: db}
+spec:
+  replicas: 2
+  minReadySeconds: 0
+  template: {command: [sleep, "600"], nodeSelector: {pool: workers}, requests: {cpu: 100m}}
+  join: {command: [sh, -c, 'echo $KEELSON_NODE > $KEELSON_VOLUME/joined']}
+---
+apiVersion: keelson.dev/v1
+kind: Autoscaler
+metadata: {name: db}
+spec:
+  scaleTargetRef: {name: db}
+  minReplicas: 2
+  maxReplicas: 2
+  periodSeconds: 1
+  warmUpSeconds: 0
+)");
+  EXPECT_TRUE(eventually([&] {
+    return keelson({"exec", "db-1", "--", "sh", "-c", "cat $KEELSON_VOLUME/joined"}).out == "one\n";
+  }));
+  EXPECT_TRUE(std::filesystem::exists(one.data_dir() / "volumes/default/db-1"));
+  EXPECT_TRUE(eventually([&] {
+    const auto scaler = client->get({{"keelson.dev", "v1", "autoscalers"}, "default", "db"});
+    return scaler && resource::member(*scaler, "status", "measuredReplicas") == 2;
+  }));
+  EXPECT_EQ(keelson({"delete", "processset", "db"}).code, 0);
 }
 
 }  // namespace
