@@ -106,7 +106,7 @@ apiVersion: keelson.dev/v1
 kind: Autoscaler
 metadata: {name: db}
 spec:
-  scaleTargetRef: {name: db}
+  scaleTargetRef: {kind: ProcessSet, name: db}
   minReplicas: 2
   maxReplicas: 2
   periodSeconds: 1
