@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/resource/columns.h"
+#include "api/resource/data_key.h"
 #include "api/resource/rules.h"
 
 namespace keelson::resource {
@@ -71,14 +72,6 @@ bool is_namespace_held(const Json& object) { return !member(object, "spec", "fin
 
 // ConfigMap and Secret. No message about a Secret may show a value, nor an invalid key: in YAML,
 // `{password:hunter}` is a key.
-
-bool is_data_key(std::string_view key) {
-  const auto is_key_character = [](unsigned char c) {
-    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-  };
-  return !key.empty() && key.size() <= max_data_key_bytes && key != "." && !key.starts_with("..") &&
-         std::ranges::all_of(key, is_key_character);
-}
 
 std::string path_of_entry(std::string_view field, std::string_view key) {
   return is_data_key(key) ? fmt::format("{}[{}]", field, key) : std::string(field);
@@ -350,6 +343,14 @@ constexpr Rules lease_rules{.typed = true,
                             .validate = validate_lease};
 
 }  // namespace
+
+bool is_data_key(std::string_view key) {
+  const auto is_key_character = [](unsigned char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  return !key.empty() && key.size() <= max_data_key_bytes && key != "." && !key.starts_with("..") &&
+         std::ranges::all_of(key, is_key_character);
+}
 
 const Rules& rules_of(const Type& type) {
   if (type == types::namespaces()) return namespace_rules;

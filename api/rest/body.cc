@@ -1,5 +1,6 @@
 #include "api/rest/body.h"
 
+#include "api/resource/data_key.h"
 #include "api/resource/decide.h"
 #include "api/yaml/yaml.h"
 
@@ -83,11 +84,16 @@ class BodyBuilder {
     return true;
   }
 
+  // It ends before a key that may be a Secret's mistyped value. The kind is not known yet.
   [[nodiscard]] std::string path() const {
     std::string text;
+    bool is_in_data = false;
     for (const Level& level : levels_) {
       if (level.entry) {
-        text += (text.empty() ? "" : ".") + level.entry->first;
+        const std::string& name = level.entry->first;
+        if (is_in_data && !resource::is_data_key(name)) break;
+        is_in_data = is_in_data || name == "data" || name == "stringData";
+        text += (text.empty() ? "" : ".") + name;
       } else if (!level.container->empty()) {
         text += fmt::format("[{}]", level.container->size() - 1);
       }

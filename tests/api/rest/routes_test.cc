@@ -232,6 +232,15 @@ TEST_F(Routes, bad_input_gets_a_status) {
   }
 }
 
+TEST_F(Routes, a_secrets_mistyped_key_is_not_shown_when_it_comes_twice_or_the_json_breaks) {
+  const std::string path = "/api/v1/namespaces/default/secrets";
+  const std::string start = R"({"metadata":{"name":"s"},"stringData":{"password:hunter":"")";
+  for (const char* rest : {R"(,"password:hunter":""}})", "]"}) {
+    const std::string message = send("POST", path + "?fieldValidation=Strict", start + rest).verdict();
+    EXPECT_THAT(message, testing::AllOf(refused(400, "stringData"), testing::Not(testing::HasSubstr("hunter"))));
+  }
+}
+
 TEST_F(Routes, protobuf_bodies_mean_what_json_does) {
   const std::string metadata = field(1, field(1, "p") + field(2, "") + field(8, "") + "\x38" +
                                             '\0' + field(11, field(1, "a") + field(2, "")));
