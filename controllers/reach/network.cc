@@ -74,6 +74,12 @@ Result<SocketPtr> Network::dial(const std::string& node, const std::stop_token& 
        options_.peers ? options_.peers(node) : std::vector<std::string>()) {
     if (SocketPtr socket = dial_through(url, options_.peer_options, node, stop)) return socket;
   }
+  // An agent that has just started, or whose server has, is about to dial.
+  if (answerer_ && direct.error().code == Code::not_found &&
+      switchboard_.await_line(node, 2 * longest_redial_pause, stop)) {
+    direct = switchboard_.call(node, stop);
+    if (direct) return direct;
+  }
   return fail(Code::unavailable, "{}; see `keelson node list`", direct.error().message);
 }
 

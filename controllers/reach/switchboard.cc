@@ -2,6 +2,7 @@
 
 #include <absl/random/random.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "api/rest/api.h"
@@ -66,6 +67,7 @@ void Switchboard::open_line(const net::ExchangePtr& exchange, const std::string&
       lines.erase(lines.begin());
     }
     lines.push_back(line);
+    changed_.notify_all();
   }
   if (oldest) oldest->cut();
   exchange->respond(net::make_response(200, "text/plain", {}), line);
@@ -81,7 +83,17 @@ void Switchboard::take_call(const net::ExchangePtr& exchange, const std::string&
         rest::status_response({resource::Reason::not_found, "no such call is waiting"}));
   }
   call->second.socket = net::accept_websocket(exchange);
-  taken_.notify_all();
+  changed_.notify_all();
+}
+
+bool Switchboard::await_line(const std::string& node, net::Duration patience,
+                             const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, stop, patience, [&] {
+    const auto lines = lines_.find(node);
+    return lines != lines_.end() &&
+           !std::ranges::all_of(lines->second, [](const auto& line) { return line.expired(); });
+  });
 }
 
 Result<SocketPtr> Switchboard::call(const std::string& node, const std::stop_token& stop) {
@@ -99,7 +111,7 @@ Result<SocketPtr> Switchboard::call(const std::string& node, const std::stop_tok
   if (!has_rung) return fail(Code::not_found, "the agent of node {} is not connected", node);
 
   const Ringing& ringing = ringing_[id] = {node};
-  taken_.wait_for(lock, stop, ring_time, [&] { return ringing.socket != nullptr; });
+  changed_.wait_for(lock, stop, ring_time, [&] { return ringing.socket != nullptr; });
   SocketPtr socket = std::move(ringing_.extract(id).mapped().socket);
   if (socket) return socket;
   return fail(Code::unavailable, "the agent of node {} does not answer", node);

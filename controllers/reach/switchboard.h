@@ -21,6 +21,7 @@ namespace keelson::reach {
 inline constexpr std::string_view calls_path = "/keelson/v1/node/calls";
 inline constexpr std::chrono::seconds line_check_interval{10};
 inline constexpr std::chrono::seconds ring_time{5};
+inline constexpr std::chrono::seconds longest_redial_pause{1};
 
 using SocketPtr = std::shared_ptr<net::WebSocket>;
 
@@ -32,6 +33,9 @@ class Switchboard {
 
   // Waits until the node takes the call. `not_found` if it has no line here.
   [[nodiscard]] Result<SocketPtr> call(const std::string& node, const std::stop_token& stop);
+  // False if the node still has no line after `patience`.
+  [[nodiscard]] bool await_line(const std::string& node, net::Duration patience,
+                                const std::stop_token& stop);
 
  private:
   class Line;
@@ -44,7 +48,7 @@ class Switchboard {
   void take_call(const net::ExchangePtr& exchange, const std::string& node, const std::string& id);
 
   std::mutex mutex_;
-  std::condition_variable_any taken_;
+  std::condition_variable_any changed_;
   // A node may have several, as when an old connection has yet to be found dead.
   std::map<std::string, std::vector<std::weak_ptr<Line>>> lines_;
   std::map<std::string, Ringing> ringing_;  // By id.

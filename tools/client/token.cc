@@ -34,8 +34,9 @@ Result<int> run_token_list(const TokenFlags& flags) {
   KEELSON_LET(reply, connection->call({.target = std::string(access::tokens_path)}));
   std::vector<Columns::Row> rows = {{"NAME", "ROLE", "CREATED"}};
   for (const Json& token : resource::member(reply, "tokens")) {
-    rows.push_back(
-        {token_field(token, "name"), token_field(token, "role"), token_field(token, "created")});
+    std::string role = token_field(token, "role");
+    if (token.contains("expires")) role += fmt::format(" (to join by {})", token_field(token, "expires"));
+    rows.push_back({token_field(token, "name"), std::move(role), token_field(token, "created")});
   }
   print(flags.output.empty() ? Columns().format(std::move(rows))
                              : to_document(reply, flags.output));

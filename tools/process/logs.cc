@@ -31,7 +31,7 @@ class LogPrinter {
       } else if (!offset_ || !options_.follow || !may_pass(stream.error().reason)) {
         return fail(Error(stream.error()));
       } else if (!std::exchange(waiting, true)) {
-        fmt::print(stderr, "keelson: lost the server; waiting for it to come back\n");
+        fmt::print(stderr, "keelson: lost the server or the node; waiting for it to come back\n");
       }
       std::this_thread::sleep_for(retry_pause);
     }
