@@ -50,9 +50,10 @@ class Fleet {
     return timed(count, tally_.accepted, [&] {
       for (int number = 0; number < count; ++number) {
         const std::string name = fmt::format("node-{}", number);
-        const Json made = must_reply(owner_->post(std::string(access::tokens_path), {{"name", name}, {"role", "node"}}));
-        const access::Credential credential =
-            test::must(access::join({scratch_ / name, resource::Role::node, {url_}, made.at("token")}));
+        const Json made = must_reply(
+            owner_->post(std::string(access::tokens_path), {{"name", name}, {"role", "node"}}));
+        const access::Credential credential = test::must(
+            access::join({scratch_ / name, resource::Role::node, {url_}, made.at("token")}));
         nodes_.emplace_back(url_, credential, tally_);
       }
     });
@@ -69,7 +70,8 @@ class Fleet {
         commit.writes.push_back(resource::Write::create(
             resource::types::secrets(), {{"metadata", {{"name", set}, {"namespace", "default"}}}}));
         for (int number = first; number < std::min(count, first + set_size); ++number) {
-          commit.writes.push_back(resource::Write::create(controllers::type_of<process::Process>(), replica(set, number)));
+          commit.writes.push_back(resource::Write::create(controllers::type_of<process::Process>(),
+                                                          replica(set, number)));
         }
         must_reply(client_->commit(std::move(commit)));
       }
@@ -102,26 +104,32 @@ class Fleet {
 
  private:
   static Json replica(const std::string& set, int number) {
-    return {{"metadata", {{"name", fmt::format("replica-{}", number)}, {"namespace", "default"},
-                          {"labels", {{process::spread_label, set}}}}},
-            {"spec", {{"command", {"false"}}, {"nodeSelector", {{"pool", "simulated"}}},
-                      {"requests", {{"cpu", "100m"}, {"memory", "64Mi"}}},
-                      {"envFrom", Json::array({{{"secretRef", {{"name", set}}}}})}}}};
+    return {{"metadata",
+             {{"name", fmt::format("replica-{}", number)},
+              {"namespace", "default"},
+              {"labels", {{process::spread_label, set}}}}},
+            {"spec",
+             {{"command", {"false"}},
+              {"nodeSelector", {{"pool", "simulated"}}},
+              {"requests", {{"cpu", "100m"}, {"memory", "64Mi"}}},
+              {"envFrom", Json::array({{{"secretRef", {{"name", set}}}}})}}}};
   }
 
   Measured timed(int count, const std::atomic<int64_t>& done, const std::function<void()>& begin) {
     const net::Duration cpu_before = cpu_time(server_.pid());
-    const double milliseconds = milliseconds_of([&] {
-      begin();
-      const auto is_done = [&] {
-        check_nodes();
-        return done >= count;
-      };
-      if (!test::eventually(is_done, std::chrono::minutes(10))) {
-        throw std::runtime_error(fmt::format("only {} of {} got there", done.load(), count));
-      }
-    }).value;
-    return {.value = count * 1000.0 / milliseconds, .requests = count,
+    const double milliseconds =
+        milliseconds_of([&] {
+          begin();
+          const auto is_done = [&] {
+            check_nodes();
+            return done >= count;
+          };
+          if (!test::eventually(is_done, std::chrono::minutes(10))) {
+            throw std::runtime_error(fmt::format("only {} of {} got there", done.load(), count));
+          }
+        }).value;
+    return {.value = count * 1000.0 / milliseconds,
+            .requests = count,
             .cpu = (cpu_time(server_.pid()) - cpu_before) / count};
   }
 
@@ -152,9 +160,11 @@ void measure_fleet(const Settings& settings) {
   const Table table("");
   const auto memory_row = [](std::string name) { return Row{std::move(name), "MiB", 0, true}; };
   Fleet fleet;
-  table.add({fmt::format("joins, one at a time, of {} nodes", settings.nodes)}, {fleet.join(settings.nodes)});
+  table.add({fmt::format("joins, one at a time, of {} nodes", settings.nodes)},
+            {fleet.join(settings.nodes)});
   table.add(memory_row("server memory with the nodes"), {fleet.memory()});
-  table.add({fmt::format("placements of {} processes", settings.processes)}, {fleet.place(settings.processes)});
+  table.add({fmt::format("placements of {} processes", settings.processes)},
+            {fleet.place(settings.processes)});
   table.add({"starts: finalizer, claim and status"}, {fleet.start(settings.processes)});
   const Fleet::Quiet quiet = fleet.idle(settings.seconds);
   table.add({"heartbeats"}, {quiet.heartbeats});
@@ -170,8 +180,9 @@ void measure_fleet(const Settings& settings) {
 int main(int argc, char** argv) {
   using namespace keelson::bench;
   Settings settings;
-  Program program("Measures a server with many simulated nodes, each with its own credential and watches.",
-                  "bench_nodes --nodes 100 --processes 2000");
+  Program program(
+      "Measures a server with many simulated nodes, each with its own credential and watches.",
+      "bench_nodes --nodes 100 --processes 2000");
   program.flag("--nodes", settings.nodes, "Each takes eight connections");
   program.flag("--processes", settings.processes, "To be placed on them");
   program.flag("--seconds", settings.seconds, "How long to measure heartbeats");

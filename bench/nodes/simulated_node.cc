@@ -17,7 +17,8 @@ constexpr std::chrono::seconds node_patience{60};
 
 }  // namespace
 
-SimulatedNode::SimulatedNode(const std::string& url, const access::Credential& credential, Tally& tally)
+SimulatedNode::SimulatedNode(const std::string& url, const access::Credential& credential,
+                             Tally& tally)
     : name_(credential.subject),
       tally_(tally),
       connection_(test::must(client::Connection::open(
@@ -60,8 +61,9 @@ Result<> SimulatedNode::open_streams(const std::stop_token& stop) {
   KEELSON_LET(line, connection_->stream({.target = std::string(reach::calls_path), .stop = stop}));
   streams_.push_back(std::move(line));
   for (const auto& [type, fields] : watched) {
-    KEELSON_LET(watch, connection_->stream(
-                           {.target = client::watch_target(type, {.fields = fields}, {}), .stop = stop}));
+    KEELSON_LET(watch,
+                connection_->stream(
+                    {.target = client::watch_target(type, {.fields = fields}, {}), .stop = stop}));
     streams_.push_back(std::move(watch));
   }
   return {};
@@ -71,7 +73,8 @@ Result<> SimulatedNode::take_event(const std::string& line) {
   KEELSON_LET(event, resource::wire::decode_event(Json::parse(line)));
   const controllers::Key key{std::string(resource::namespace_of(event.object)),
                              std::string(resource::name_of(event.object))};
-  if (event.type == resource::EventType::deleted) return fail(Code::internal, "{} was taken away", key.text());
+  if (event.type == resource::EventType::deleted)
+    return fail(Code::internal, "{} was taken away", key.text());
   if (event.type != resource::EventType::added) return {};
   waiting_.push_back(key);
   ++tally_.placed;
@@ -85,7 +88,8 @@ node::Message SimulatedNode::next_message() {
 Result<> SimulatedNode::beat(const std::stop_token& stop) {
   constexpr node::Resources capacity{64'000, int64_t{256} << 30};
   node::Message message = next_message();
-  message.report = node::Report{{"127.0.0.1", capacity, {{"pool", "simulated"}}}, holds_, highest_token_};
+  message.report =
+      node::Report{{"127.0.0.1", capacity, {{"pool", "simulated"}}}, holds_, highest_token_};
   const auto sent = net::Clock::now();
   KEELSON_LET(answer, link_(message, node_patience, stop));
   const net::Duration latency = net::Clock::now() - sent;
@@ -104,10 +108,12 @@ Result<> SimulatedNode::beat(const std::stop_token& stop) {
 resource::Reply<Revision> SimulatedNode::patch(const controllers::Key& key, Json body,
                                                resource::Subresource part) const {
   resource::Commit commit;
-  commit.writes.push_back(resource::Write::patch({controllers::type_of<process::Process>(), key.ns, key.name},
-                                                 std::move(body), part));
+  commit.writes.push_back(resource::Write::patch(
+      {controllers::type_of<process::Process>(), key.ns, key.name}, std::move(body), part));
   commit.writes.back().manager = "process";
-  KEELSON_LET(written, connection_->post(std::string(resource::wire::commit_path), resource::wire::encode(std::move(commit)))
+  KEELSON_LET(written, connection_
+                           ->post(std::string(resource::wire::commit_path),
+                                  resource::wire::encode(std::move(commit)))
                            .and_then(resource::wire::decode_results));
   return written.front().revision;
 }
@@ -120,13 +126,20 @@ Result<> SimulatedNode::start(const controllers::Key& key, const std::stop_token
   message.claim = node::Hold{key.ns, key.name, true};
   message.version = version.value;
   KEELSON_LET(answer, link_(message, node_patience, stop));
-  if (!answer.refusal.empty()) return fail(Code::unavailable, "a claim was refused: {}", answer.why);
+  if (!answer.refusal.empty())
+    return fail(Code::unavailable, "a claim was refused: {}", answer.why);
   holds_.push_back(*message.claim);
   highest_token_ = std::max(highest_token_, answer.token);
-  const Json ready = {{"type", process::ready_condition}, {"status", "True"}, {"observedGeneration", 1}};
+  const Json ready = {
+      {"type", process::ready_condition}, {"status", "True"}, {"observedGeneration", 1}};
   KEELSON_TRY(patch(key,
-                    {{"status", {{"phase", "Running"}, {"pid", 1}, {"fenced", true}, {"fencingToken", answer.token},
-                                 {"observedGeneration", 1}, {"conditions", Json::array({ready})}}}},
+                    {{"status",
+                      {{"phase", "Running"},
+                       {"pid", 1},
+                       {"fenced", true},
+                       {"fencingToken", answer.token},
+                       {"observedGeneration", 1},
+                       {"conditions", Json::array({ready})}}}},
                     resource::Subresource::status));
   ++tally_.started;
   return {};

@@ -10,6 +10,7 @@
 
 #include "api/access/join.h"
 #include "api/client/connection.h"
+#include "api/resource/write.h"
 #include "controllers/node/messages.h"
 
 namespace keelson::bench {

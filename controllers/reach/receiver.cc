@@ -11,8 +11,7 @@ namespace {
 
 // More than the log and exec routes allow, so that those cannot crowd out hooks.
 constexpr size_t max_calls_in_progress = 1024;
-constexpr controllers::Backoff redial_backoff{std::chrono::milliseconds(50),
-                                              longest_redial_pause};
+constexpr controllers::Backoff redial_backoff{std::chrono::milliseconds(50), longest_redial_pause};
 
 }  // namespace
 

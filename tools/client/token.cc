@@ -35,7 +35,8 @@ Result<int> run_token_list(const TokenFlags& flags) {
   std::vector<Columns::Row> rows = {{"NAME", "ROLE", "CREATED"}};
   for (const Json& token : resource::member(reply, "tokens")) {
     std::string role = token_field(token, "role");
-    if (token.contains("expires")) role += fmt::format(" (to join by {})", token_field(token, "expires"));
+    if (token.contains("expires"))
+      role += fmt::format(" (to join by {})", token_field(token, "expires"));
     rows.push_back({token_field(token, "name"), std::move(role), token_field(token, "created")});
   }
   print(flags.output.empty() ? Columns().format(std::move(rows))

@@ -236,8 +236,10 @@ TEST_F(Routes, a_secrets_mistyped_key_is_not_shown_when_it_comes_twice_or_the_js
   const std::string path = "/api/v1/namespaces/default/secrets";
   const std::string start = R"({"metadata":{"name":"s"},"stringData":{"password:hunter":"")";
   for (const char* rest : {R"(,"password:hunter":""}})", "]"}) {
-    const std::string message = send("POST", path + "?fieldValidation=Strict", start + rest).verdict();
-    EXPECT_THAT(message, testing::AllOf(refused(400, "stringData"), testing::Not(testing::HasSubstr("hunter"))));
+    const std::string message =
+        send("POST", path + "?fieldValidation=Strict", start + rest).verdict();
+    EXPECT_THAT(message, testing::AllOf(refused(400, "stringData"),
+                                        testing::Not(testing::HasSubstr("hunter"))));
   }
 }
 

@@ -38,7 +38,8 @@ class AgentActor final : public Actor {
         servers_, [this](const std::string& one) { return drill().actor(one).running(); });
     if (server == servers_.end()) return fail(Code::unavailable, "no server of {} runs", name());
     KEELSON_LET(connection, drill().actor(*server).connection());
-    KEELSON_LET(made, connection->post(std::string(access::tokens_path), {{"name", name()}, {"role", "node"}}));
+    KEELSON_LET(made, connection->post(std::string(access::tokens_path),
+                                       {{"name", name()}, {"role", "node"}}));
     token_ = resource::text_of(resource::member(made, "token"));
     return {};
   }
@@ -56,7 +57,8 @@ MakeActor read_agent(Arguments& arguments) {
     if (!flag.starts_with("--data-dir") && !flag.starts_with("--server")) continue;
     arguments.refuse("flags", fmt::format("may not have {}: a drill keeps to its own lab", flag));
   }
-  return [servers = std::move(servers), flags = std::move(flags)](Drill& drill, const std::string& name) {
+  return [servers = std::move(servers), flags = std::move(flags)](Drill& drill,
+                                                                  const std::string& name) {
     return std::make_unique<AgentActor>(drill, name, servers, flags);
   };
 }
@@ -66,8 +68,9 @@ std::string variable_or_blank(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Adds "NODE TOKEN" to FILE, and keeps FILE locked until it dies. The kernel, not a clock, then says
-// whether an earlier copy is still alive. That, or a token that has not grown, goes in FILE.faults.
+// Adds "NODE TOKEN" to FILE, and keeps FILE locked until it dies. The kernel, not a clock, then
+// says whether an earlier copy is still alive. That, or a token that has not grown, goes in
+// FILE.faults.
 Result<int> run_witness(const Words& arguments) {
   if (arguments.size() != 1) return fail(Code::invalid_argument, "usage: witness FILE");
   const std::string& path = arguments.front();
@@ -83,7 +86,8 @@ Result<int> run_witness(const Words& arguments) {
   if (::flock(record.get(), LOCK_EX | LOCK_NB) != 0) report("started beside a living copy");
   const std::string earlier = shim::read_to_end(record.get()).value_or("");
   std::string_view last = std::string_view(earlier).substr(earlier.rfind(' ') + 1);
-  if (shim::parse_integer(token).value_or(0) <= shim::parse_integer(shim::take_word(last, '\n')).value_or(0)) {
+  if (shim::parse_integer(token).value_or(0) <=
+      shim::parse_integer(shim::take_word(last, '\n')).value_or(0)) {
     report("the fencing token has not grown");
   }
   shim::write_fully(record.get(), line);
