@@ -50,16 +50,22 @@ class FaultDisk final : public FaultFiles,
   }
 
   Result<> restore_power() override {
+    KEELSON_TRY(lose_unsynced());
     const Lock lock(mutex_);
+    cut_at_ = endless;
+    return real_->make_directory(trash_);
+  }
+
+  Result<> lose_unsynced() override {
+    const Lock lock(mutex_);
+    cut_at_ = operations_;
     // In the order of their first writes, since inode numbers would not replay from the seed.
     std::map<uint64_t, UnsyncedData*> in_order;
     for (auto& [inode, file] : dirty_) in_order[file.since] = &file.data;
     for (const auto& [since, data] : in_order) KEELSON_TRY(data->lose_some(random_));
     dirty_.clear();
     KEELSON_TRY(names_.lose_some(random_));
-    cut_at_ = endless;
-    KEELSON_TRY(Files(real_).remove_all(trash_));
-    return real_->make_directory(trash_);
+    return Files(real_).remove_all(trash_);
   }
 
   void fail_syncs(int count, std::string name) override {

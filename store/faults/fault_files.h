@@ -23,6 +23,8 @@ class FaultFiles {
   // Leaves the files as a power cut might have: each unsynced sector and directory entry is kept,
   // dropped or torn. Close everything first. Afterwards the file system works again.
   [[nodiscard]] virtual Result<> restore_power() = 0;
+  // The same, but the power stays off, so a store may still be open: for a process that then dies.
+  [[nodiscard]] virtual Result<> lose_unsynced() = 0;
   // Writes, syncs, creations, renames and removals so far.
   [[nodiscard]] virtual uint64_t operations() const = 0;
 

@@ -17,6 +17,10 @@ using Action = std::function<Result<int>()>;
 
 // Makes `action` run when `command` is chosen.
 void on_run(CLI::App& command, Action action);
+// Runs the command that `words` choose, and returns the exit code. The first names the program.
+[[nodiscard]] int parse_and_run(CLI::App& app, const std::vector<const char*>& words);
+// Prints the error, if it is one.
+[[nodiscard]] int exit_code_of(const Result<int>& result);
 
 // A check for a flag. An empty value, as from a shell variable that is not set, must not mean
 // "everything", "latest" or "whichever server the environment names".

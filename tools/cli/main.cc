@@ -14,14 +14,6 @@
 namespace keelson::cli {
 namespace {
 
-constexpr int usage_exit_code = 64;  // EX_USAGE, which leaves small codes to the commands.
-
-int report(const Result<int>& result) {
-  if (result) return *result;
-  fmt::print(stderr, "keelson: {}\n", result.error().message);
-  return 1;
-}
-
 int run(std::vector<const char*> words) {
   const bool named_etcd = std::filesystem::path(words[0]).filename() == "etcd";
   // `keelson help COMMAND` is `keelson COMMAND --help`.
@@ -30,7 +22,7 @@ int run(std::vector<const char*> words) {
     words.push_back("--help");
   }
   if (named_etcd || (words.size() > 1 && std::string_view(words[1]) == "etcd")) {
-    return report(run_etcd({words.begin() + (named_etcd ? 1 : 2), words.end()}));
+    return exit_code_of(run_etcd({words.begin() + (named_etcd ? 1 : 2), words.end()}));
   }
 
   CLI::App app("Keelson: a durable key-value store and control plane that can go back in time",
@@ -47,23 +39,10 @@ int run(std::vector<const char*> words) {
     print_completions(app, {words.begin() + 2, words.end()});
     return 0;
   }
-  try {
-    app.parse(static_cast<int>(words.size()), words.data());
-  } catch (const CLI::RuntimeError& finished) {
-    return finished.get_exit_code();
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_exit_code;
-  }
-  fmt::print(stderr, "{}", app.help());
-  return usage_exit_code;
+  return parse_and_run(app, words);
 }
 
 }  // namespace
-
-void on_run(CLI::App& command, Action action) {
-  // CLI11 carries an exit code out of a callback only by throwing it.
-  command.callback([action = std::move(action)] { throw CLI::RuntimeError(report(action())); });
-}
 
 }  // namespace keelson::cli
 

@@ -125,6 +125,11 @@ Result<Changes> gather_changes(const Session& session, const ChangeFlags& flags)
         "to prune what came from standard input, name it with --set NAME each time you apply it");
   }
   KEELSON_LET(manifests, read_manifests(session, flags.inputs, {.required_ns = flags.target.ns}));
+  return prepare_changes(session, flags, std::move(manifests));
+}
+
+Result<Changes> prepare_changes(const Session& session, const ChangeFlags& flags,
+                                std::vector<Manifest> manifests) {
   if (manifests.size() > resource::max_commit_objects) {
     return fail(Code::too_large,
                 "the files hold {} objects, and one apply takes {}; apply them in parts",

@@ -33,6 +33,9 @@ using Changes = std::vector<Change>;
 
 // Reads the files, and the objects that they name or used to. Writes nothing.
 [[nodiscard]] Result<Changes> gather_changes(const Session& session, const ChangeFlags& flags);
+// The same for manifests that have been read.
+[[nodiscard]] Result<Changes> prepare_changes(const Session& session, const ChangeFlags& flags,
+                                              std::vector<Manifest> manifests);
 
 struct CommitMode {
   bool dry_run = false;

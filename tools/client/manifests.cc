@@ -81,12 +81,7 @@ Result<> read_documents(const Path& path, std::vector<Manifest>& manifests) {
   KEELSON_LET(text, read_input(path));
   const std::string file = path == "-" ? "<stdin>" : escaped(path.string());
   auto documents = yaml::parse_objects(text);
-  if (!documents) {
-    constexpr std::string_view located = "line ";
-    const std::string& why = documents.error().message;
-    return fail(Code::invalid_object, "{}:{}", file,
-                escaped(why.starts_with(located) ? why.substr(located.size()) : " " + why));
-  }
+  if (!documents) return fail(Code::invalid_object, "{}", placed_in(file, documents.error()));
   for (yaml::Document& document : *documents) {
     manifests.push_back({.config = std::move(document.value),
                          .file = file,
@@ -180,7 +175,16 @@ bool holds_other_objects(const Manifest& manifest) {
   return type == resource::types::namespaces() || type == resource::types::definitions();
 }
 
-Result<std::vector<Manifest>> read_all_documents(const Inputs& inputs) {
+}  // namespace
+
+std::string placed_in(const std::string& file, const Error& error) {
+  constexpr std::string_view located = "line ";
+  const std::string& why = error.message;
+  return fmt::format("{}:{}", file,
+                     escaped(why.starts_with(located) ? why.substr(located.size()) : " " + why));
+}
+
+Result<std::vector<Manifest>> read_manifest_files(const Inputs& inputs) {
   std::vector<Manifest> manifests;
   std::set<Path> seen;
   for (const std::string& given : inputs.paths) {
@@ -196,8 +200,6 @@ Result<std::vector<Manifest>> read_all_documents(const Inputs& inputs) {
       "-R those of its subfolders");
 }
 
-}  // namespace
-
 bool Inputs::cover(const Path& source) const {
   return absl::c_any_of(paths, [&](const std::string& given) {
     const Path root = absolute_path(given);
@@ -211,7 +213,13 @@ std::string Manifest::place(std::string_view field) const {
 
 Result<std::vector<Manifest>> read_manifests(const Session& session, const Inputs& inputs,
                                              const ManifestOptions& options) {
-  KEELSON_LET(documents, read_all_documents(inputs));
+  KEELSON_LET(documents, read_manifest_files(inputs));
+  return resolve_manifests(session, std::move(documents), options);
+}
+
+Result<std::vector<Manifest>> resolve_manifests(const Session& session,
+                                                std::vector<Manifest> documents,
+                                                const ManifestOptions& options) {
   const KindIndex index = index_kinds(session, documents);
   std::vector<Manifest> holders;
   std::vector<Manifest> others;

@@ -43,5 +43,13 @@ struct ManifestOptions {
 [[nodiscard]] Result<std::vector<Manifest>> read_manifests(const Session& session,
                                                            const Inputs& inputs,
                                                            const ManifestOptions& options);
+// Its two halves. The first needs no server, and leaves each `object` empty.
+[[nodiscard]] Result<std::vector<Manifest>> read_manifest_files(const Inputs& inputs);
+[[nodiscard]] Result<std::vector<Manifest>> resolve_manifests(const Session& session,
+                                                              std::vector<Manifest> documents,
+                                                              const ManifestOptions& options);
+
+// An error of the YAML parser as "FILE:LINE: what is wrong".
+[[nodiscard]] std::string placed_in(const std::string& file, const Error& error);
 
 }  // namespace keelson::cli
