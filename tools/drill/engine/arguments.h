@@ -71,6 +71,9 @@ class Arguments {
   // CEL, asked of the actor that the member `actor` names.
   [[nodiscard]] virtual Condition condition(std::string_view name) = 0;
   [[nodiscard]] virtual std::vector<Step> steps(std::string_view name) = 0;
+  // Calls `read` for each mapping of a list. `what` names one of them in messages.
+  virtual void each(std::string_view name, const std::string& what,
+                    absl::FunctionRef<void(Arguments&)> read) = 0;
   // The members `objects` (inline) and `manifests` (files and folders), together.
   [[nodiscard]] virtual Manifests manifests() = 0;
 
@@ -78,6 +81,8 @@ class Arguments {
   // member unless an earlier step has declared its value.
   virtual void declare(const std::string& what, const std::string& value) = 0;
   virtual void use(std::string_view name, const std::string& what, const std::string& value) = 0;
+  // The same for the whole mapping, and something declared with no value: "load", "controllers".
+  virtual void need(const std::string& what, const std::string& otherwise) = 0;
   virtual void refuse(std::string_view name, std::string why) = 0;
 };
 

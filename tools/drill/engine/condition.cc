@@ -122,6 +122,8 @@ const std::string& Condition::source() const {
   return compiled_ ? compiled_->one_line : none;
 }
 
+const std::string& Condition::actor() const { return compiled_->actor; }
+
 bool Condition::may_be_boolean() const {
   const cel::Kind kind = compiled_ ? compiled_->program.result_type().kind : cel::Kind::dyn;
   return kind == cel::Kind::dyn || kind == cel::Kind::boolean;

@@ -14,6 +14,7 @@ class Condition {
                                                  const Registry& registry);
 
   [[nodiscard]] const std::string& source() const;  // On one line.
+  [[nodiscard]] const std::string& actor() const;
   [[nodiscard]] bool may_be_boolean() const;
   [[nodiscard]] bool reads(std::string_view fact) const;
   // `unavailable` if a fact cannot be read just now.

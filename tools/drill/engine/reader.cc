@@ -311,14 +311,28 @@ Manifests Reader::manifests() {
   return all;
 }
 
+void Reader::each(std::string_view name, const std::string& what,
+                  absl::FunctionRef<void(Arguments&)> read) {
+  for (const Placed& item : list(name, true)) {
+    Reader members(reading_, item, what);
+    read(members);
+    members.finish();
+  }
+}
+
+void Reader::need(const std::string& what, const std::string& otherwise) {
+  if (reading_.declared.contains({what, ""})) return;
+  reading_.note(placed_.outline.line, fmt::format("{} {}", what_, otherwise));
+}
+
 void Reader::declare(const std::string& what, const std::string& value) {
   reading_.declared.emplace(what, value);
 }
 
 void Reader::use(std::string_view name, const std::string& what, const std::string& value) {
   if (reading_.declared.contains({what, value})) return;
-  refuse(name, fmt::format("needs a {} \"{}\", which nothing before it makes", what,
-                           cli::escaped(value)));
+  refuse(name, fmt::format("names \"{}\", but by then there is no such {}",
+                           cli::escaped(value), what));
 }
 
 }  // namespace keelson::drill

@@ -57,6 +57,9 @@ class Reader final : public Arguments {
   Manifests manifests() override;
   void declare(const std::string& what, const std::string& value) override;
   void use(std::string_view name, const std::string& what, const std::string& value) override;
+  void each(std::string_view name, const std::string& what,
+            absl::FunctionRef<void(Arguments&)> read) override;
+  void need(const std::string& what, const std::string& otherwise) override;
   void refuse(std::string_view name, std::string why) override;
 
  private:

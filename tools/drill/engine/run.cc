@@ -108,7 +108,11 @@ Result<> play(Stage& stage) {
   if (played) played = judge_end(stage);
   vigil.judge();
   if (stage.load() != nullptr) stage.load()->finish();
-  return played.and_then([&] { return stage.check_actors(); });
+  KEELSON_TRY(stage.check_actors());
+  if (std::ranges::any_of(stage.actors(), &Actor::running)) {
+    stage.give({.name = "actors", .summary = "none crashed, and each came back from its faults"});
+  }
+  return played;
 }
 
 Round run_round(const Script& script, const Registry& registry, const RunOptions& options,

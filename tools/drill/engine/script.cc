@@ -6,6 +6,7 @@
 
 #include "api/recovery/moment.h"
 #include "store/archive/source.h"
+#include "tools/client/manifests.h"
 #include "tools/client/output.h"
 #include "tools/drill/engine/objects.h"
 #include "tools/drill/engine/reader.h"
@@ -152,6 +153,7 @@ void read_load(Reading& reading, const Placed& placed) {
       members.duration("patience", Duration(load.patience)));
   reading.script.load_actors = members.actors("actors", {Ability::keys});
   members.declare("load", "");
+  members.declare("actor", std::string(load_name));
   members.finish();
 }
 
@@ -173,6 +175,8 @@ void read_whole(Reading& reading, const Placed& whole) {
     top.refuse("parameters", "must be a mapping of names to their defaults");
   }
   read_roles(reading, top);
+  for (const Role& role : script.roles) top.declare("actor", role.name);
+  for (const auto& [name, story] : reading.registry.stories) top.declare("story", name);
   if (const auto start = top.member("start")) read_start(reading, *start);
   if (!script.is_passive()) top.declare("controllers", "");
   if (top.has("load") || whole.value.contains("load")) read_load(reading, whole["load"]);

@@ -161,7 +161,8 @@ Result<> Stage::expect(const Expectation& expectation) {
   const auto end = SteadyClock::now() + expectation.stays;
   while (held && SteadyClock::now() < end) {
     KEELSON_TRY(sleep(longest_pause));
-    held = until_answered(*actors_.front(), [&] { return expectation.condition.check(*this); });
+    held = until_answered(actor(expectation.condition.actor()),
+ [&] { return expectation.condition.check(*this); });
   }
   KEELSON_TRY(check_actors());
   if (held) {
@@ -192,16 +193,17 @@ void Stage::say(std::string text) {
   history_.record(Span::Kind::step, "step", std::move(text), history_.now());
 }
 
-void Stage::judge(std::string claim, std::optional<std::string> failure) {
+void Stage::give(Verdict verdict) {
   const std::lock_guard lock(mutex_);
-  if (!failure) {
-    if (upheld_.insert(claim).second) history_.judge({.name = std::move(claim), .summary = "held"});
-    return;
-  }
+  if (!verdict.passed || upheld_.insert(verdict.name).second) history_.judge(std::move(verdict));
+}
+
+void Stage::judge(std::string claim, std::optional<std::string> failure) {
+  if (!failure) return give({.name = std::move(claim), .summary = "held"});
   Words lines = absl::StrSplit(*failure, '\n');
   std::string summary = std::move(lines.front());
   lines.erase(lines.begin());
-  history_.judge({std::move(claim), false, std::move(summary), std::move(lines)});
+  give({std::move(claim), false, std::move(summary), std::move(lines)});
 }
 
 void Stage::save(const std::string& name, Json value) {

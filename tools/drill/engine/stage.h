@@ -10,7 +10,7 @@ namespace keelson::drill {
 // Ends a round whose verdicts already say why.
 [[nodiscard]] tl::unexpected<Error> already_judged();
 
-// What it adds to Drill is for the round's thread, but for `variable` and `load`.
+// What it adds to Drill is for the round's thread, but for `variable`, `load` and `give`.
 class Stage final : public Drill {
  public:
   // All of these must outlive it.
@@ -45,6 +45,7 @@ class Stage final : public Drill {
   [[nodiscard]] Result<> check_actors();
   // Repeats `call` for as long as a running actor answers that it is unavailable.
   [[nodiscard]] Result<> until_answered(const Actor& actor, absl::FunctionRef<Result<>()> call);
+  void give(Verdict verdict);  // One that passes is reported once, however often it is given.
   // Waits for the expectation, and judges it.
   [[nodiscard]] Result<> expect(const Expectation& expectation);
 

@@ -1,0 +1,48 @@
+proves: Faults of every kind, in an order drawn from the seed, break no promise
+parameters:
+  faults: 10
+  rate: 400
+load: {rate: $(drill.rate), valueBytes: 300}
+start:
+  objects:
+    - apiVersion: keelson.dev/v1
+      kind: Process
+      metadata: {name: steady}
+      spec: {command: [$(drill.program), drill-helper, idle, steady]}
+always:
+  - says: the Process never runs twice at once
+    that: running.filter(p, p.command.endsWith("idle steady")).size() <= 1
+steps:
+  - repeat:
+      times: $(drill.faults)
+      steps:
+        - sleep: 0s..500ms
+        - oneOf:
+            - oneOf: &harmless
+                - kill: {for: 0s..200ms}
+                - stop: {for: 0s..200ms}
+                - powerLoss: {for: 0s..200ms}
+                - freeze: {for: 100ms..2500ms}
+                - partition: {for: 100ms..2500ms}
+                - partition: {how: refusing, for: 100ms..500ms}
+                - compact:
+            - oneOf: *harmless
+            - oneOf:
+                - diskFull: {for: 0s..300ms}
+                - inOrder: [diskFull, powerLoss: {for: 0s}, freeDisk]
+                - inOrder: [clock: {back: 1s..720h}, oneOf: *harmless, resetClock]
+                - inOrder: [clock: {ahead: 1s..12h}, oneOf: *harmless, resetClock]
+            - oneOf: &going-back
+                - inOrder: [backup, oneOf: *harmless, writes: 20, restore]
+                - inOrder: [copy, oneOf: *harmless, writes: 20, copyBack]
+                - inOrder: [copy, writes: 20, copyBack, writes: 20, copyBack]
+                - inOrder: [mark, oneOf: *harmless, writes: 20, rewind]
+                - inOrder:
+                    - mark
+                    - oneOf: *harmless
+                    - restore: {source: archive, from: latest, storeLost: true}
+            - inOrder:
+                - oneOf: [clock: {back: 1s..720h}, writes: 1]
+                - oneOf: *going-back
+                - resetClock
+  - converge:
