@@ -1,6 +1,7 @@
 // tools/cli/commands.h: how each group of commands joins the `keelson` binary.
 #pragma once
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "store/result.h"
@@ -32,6 +33,10 @@ void add_serve_commands(CLI::App& app);
 void add_client_commands(CLI::App& app);
 void add_process_commands(CLI::App& app);
 void add_recovery_commands(CLI::App& app);
+void add_drill_commands(CLI::App& app);
+
+// A drill starts this binary again for its helpers. Nothing if `words` ask for none of them.
+[[nodiscard]] std::optional<int> run_drill_helper(const std::vector<const char*>& words);
 
 // `keelson etcd` reads etcd's flag syntax, so it gets its arguments unparsed.
 [[nodiscard]] Result<int> run_etcd(const std::vector<std::string>& arguments);

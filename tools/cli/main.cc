@@ -15,6 +15,7 @@ namespace keelson::cli {
 namespace {
 
 int run(std::vector<const char*> words) {
+  if (const std::optional<int> code = run_drill_helper(words)) return *code;
   const bool named_etcd = std::filesystem::path(words[0]).filename() == "etcd";
   // `keelson help COMMAND` is `keelson COMMAND --help`.
   if (!named_etcd && words.size() > 1 && std::string_view(words[1]) == "help") {
@@ -33,6 +34,7 @@ int run(std::vector<const char*> words) {
   add_client_commands(app);
   add_process_commands(app);
   add_recovery_commands(app);
+  add_drill_commands(app);
   add_completion_command(app);
   add_about_commands(app);
   if (words.size() > 1 && words[1] == complete_word) {
