@@ -13,7 +13,8 @@ int exit_code_of(const Result<int>& result) {
 
 void on_run(CLI::App& command, Action action) {
   // CLI11 carries an exit code out of a callback only by throwing it.
-  command.callback([action = std::move(action)] { throw CLI::RuntimeError(exit_code_of(action())); });
+  command.callback(
+      [action = std::move(action)] { throw CLI::RuntimeError(exit_code_of(action())); });
 }
 
 int parse_and_run(CLI::App& app, const std::vector<const char*>& words) {

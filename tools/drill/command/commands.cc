@@ -42,7 +42,8 @@ void add_length_flags(CLI::App& run, RunFlags& flags) {
 void add_report_flags(CLI::App& run, RunFlags& flags) {
   cli::add_output_flag(run, flags.output);
   run.add_option("--json", flags.json_file, "Also write a report in JSON")->type_name("FILE");
-  run.add_option("--junit", flags.junit_file, "Also write a report in JUnit's XML")->type_name("FILE");
+  run.add_option("--junit", flags.junit_file, "Also write a report in JUnit's XML")
+      ->type_name("FILE");
   run.add_option("--html", flags.html_file, "Also write a page with timelines")->type_name("FILE");
   run.add_flag("--keep", flags.keep, "Keep the logs and data of a round that fails");
 }
@@ -50,11 +51,11 @@ void add_report_flags(CLI::App& run, RunFlags& flags) {
 void add_run_command(CLI::App& parent, const std::string& command, const MakeRegistry& registry) {
   const auto flags = std::make_shared<RunFlags>();
   CLI::App& run = *parent.add_subcommand("run", "Run drills, each in a scratch directory");
-  run.footer(fmt::format(
-      "Examples:\n  {0} run restore\n  {0} run restore --target etcd\n"
-      "  {0} run mixed --duration 30m --html report.html\n  {0} run my-drill.yaml\n\n"
-      "Exits with 0 only if every invariant held.",
-      command));
+  run.footer(
+      fmt::format("Examples:\n  {0} run restore\n  {0} run restore --target etcd\n"
+                  "  {0} run mixed --duration 30m --html report.html\n  {0} run my-drill.yaml\n\n"
+                  "Exits with 0 only if every invariant held.",
+                  command));
   run.add_option("drill", flags->drills, "A built-in drill's name, or a YAML file")->required();
   add_length_flags(run, *flags);
   cli::add_word_flag(run, "--target", flags->target, {"keelson", "etcd"}, "The store to drill");
@@ -96,7 +97,8 @@ int run_keelson_helper(const std::vector<const char*>& words, const Registry& re
   CLI::App app("Keelson, as a drill runs it", "keelson");
   cli::make_serve_command(*app.add_subcommand("serve"), [&](PlaneOptions& options) {
     const char* directory = std::getenv(instruments_variable);
-    const Result<> fitted = fit_instruments(directory == nullptr ? "." : directory, registry, options);
+    const Result<> fitted =
+        fit_instruments(directory == nullptr ? "." : directory, registry, options);
     if (!fitted) throw CLI::RuntimeError(cli::exit_code_of(fail(fitted.error())));
   });
   cli::add_client_commands(app);

@@ -1,4 +1,5 @@
-// tools/drill/command/program.h: drills in an embedder's own program, against their own controllers.
+// tools/drill/command/program.h: drills in an embedder's own program, against their own
+// controllers.
 //
 //   int main(int argc, char** argv) {
 //     drill::Registry registry = drill::standard_registry();

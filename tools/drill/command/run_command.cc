@@ -54,9 +54,9 @@ class Interrupts {
 Result<Path> find_etcd(const std::string& given) {
   const char* search_path = std::getenv("PATH");
   std::error_code error;
-  const auto found = shim::find_program(given.empty() ? "etcd" : given,
-                                        search_path == nullptr ? "" : search_path,
-                                        std::filesystem::current_path(error));
+  const auto found =
+      shim::find_program(given.empty() ? "etcd" : given, search_path == nullptr ? "" : search_path,
+                         std::filesystem::current_path(error));
   if (!found) return fail(Code::not_found, "cannot find etcd; give its path with --etcd");
   const Path etcd = std::filesystem::absolute(*found, error);
   if (std::filesystem::equivalent(etcd, "/proc/self/exe", error)) {
@@ -96,7 +96,8 @@ std::string shell_word(const std::string& word) {
   return fmt::format("'{}'", absl::StrReplaceAll(word, {{"'", "'\\''"}}));
 }
 
-std::string rerun_line(const RunFlags& flags, const std::string& command, const std::string& drill) {
+std::string rerun_line(const RunFlags& flags, const std::string& command,
+                       const std::string& drill) {
   Words words = {command, "run", shell_word(drill)};
   if (flags.target == "etcd") words.emplace_back("--target etcd");
   if (!flags.etcd.empty()) words.push_back("--etcd " + shell_word(flags.etcd));
@@ -131,7 +132,8 @@ Result<> check_report_paths(const RunFlags& flags) {
 
 }  // namespace
 
-Result<int> run_drills(const RunFlags& flags, const Registry& registry, const std::string& command) {
+Result<int> run_drills(const RunFlags& flags, const Registry& registry,
+                       const std::string& command) {
   const Interrupts interrupts;
   spdlog::set_level(spdlog::level::off);  // Clients complain of every fault.
   KEELSON_LET(options, script_options(flags));
@@ -159,7 +161,8 @@ Result<int> run_drills(const RunFlags& flags, const Registry& registry, const st
                                  .stop = interrupts.token()}));
     KEELSON_TRY(write_reports(flags, reports));
   }
-  if (!flags.output.empty()) cli::print(cli::to_document(Json::parse(to_json(reports)), flags.output));
+  if (!flags.output.empty())
+    cli::print(cli::to_document(Json::parse(to_json(reports)), flags.output));
   KEELSON_TRY(cli::flush_output());
   if (interrupts.exit_code() != 0) return interrupts.exit_code();
   return std::ranges::all_of(reports, &Report::passed) ? 0 : 1;

@@ -72,7 +72,8 @@ Result<> Actor::stop(int signal) {
   const std::optional<int> code = stopped->wait(default_patience);
   if (!code) return fail(Code::timeout, "does not stop: {}", last_words());
   const bool crashed = *code == 128 + SIGABRT || *code == 128 + SIGSEGV;
-  if (was_running && crashed) return fail(Code::internal, "crashed as it stopped: {}", last_words());
+  if (was_running && crashed)
+    return fail(Code::internal, "crashed as it stopped: {}", last_words());
   const std::lock_guard lock(mutex_);
   child_.reset();
   return {};
@@ -164,8 +165,8 @@ Result<std::shared_ptr<Kv>> Actor::kv() {
   const net::Endpoint endpoint = socket();
   const std::lock_guard lock(mutex_);
   if (kv_) return kv_;
-  KEELSON_LET(made, remote::make_kv(
-                        {.endpoints = {endpoint}, .request_timeout = std::chrono::seconds(5)}));
+  KEELSON_LET(
+      made, remote::make_kv({.endpoints = {endpoint}, .request_timeout = std::chrono::seconds(5)}));
   return kv_ = std::move(made);
 }
 

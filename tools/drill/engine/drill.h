@@ -42,8 +42,8 @@ class Drill {
   // It stays the same through restarts. `tls` is as in `to`'s own address.
   [[nodiscard]] virtual Result<net::Endpoint> link(const std::string& from,
                                                    const std::string& to) = 0;
-  // Replaces each $(drill.NAME) in the strings of `value`; docs/drills.md lists them. A port that is
-  // all of a member named `port` or `...Port` becomes a number. Links start at the actor `from`.
+  // Replaces each $(drill.NAME) in the strings of `value`; docs/drills.md lists them. A port that
+  // is all of a member named `port` or `...Port` becomes a number. Links start at the actor `from`.
   [[nodiscard]] virtual Result<Json> expand(Json value, const std::string& from = {}) = 0;
   [[nodiscard]] virtual Result<Words> expand_words(Words words, const std::string& from = {}) = 0;
 

@@ -114,9 +114,9 @@ std::string Reader::word(const Placed& placed, std::string_view name) {
   const bool is_text = placed.value.is_string() &&
                        resource::text_of(placed.value).find('\0') == std::string_view::npos;
   if (is_text) return placed.value.get<std::string>();
-  reading_.note(placed.outline.line,
-                fmt::format("`{}` of {} must be text{}", name, what_,
-                            placed.value.is_string() ? " with no zero byte" : "; put it in quotes"));
+  reading_.note(placed.outline.line, fmt::format("`{}` of {} must be text{}", name, what_,
+                                                 placed.value.is_string() ? " with no zero byte"
+                                                                          : "; put it in quotes"));
   return {};
 }
 
@@ -273,7 +273,8 @@ std::optional<Step> Reader::step(const Placed& placed) {
     return std::nullopt;
   }
   if (placed.value.contains("only")) {
-    const std::string target = Reader(reading_, placed, "a step").choice("only", {"keelson", "etcd"});
+    const std::string target =
+        Reader(reading_, placed, "a step").choice("only", {"keelson", "etcd"});
     if ((target == "etcd") == reading_.script.options.etcd.empty()) return std::nullopt;
   }
   Reader members(reading_, placed[name], name, kind->second.shorthand);
@@ -331,8 +332,8 @@ void Reader::declare(const std::string& what, const std::string& value) {
 
 void Reader::use(std::string_view name, const std::string& what, const std::string& value) {
   if (reading_.declared.contains({what, value})) return;
-  refuse(name, fmt::format("names \"{}\", but by then there is no such {}",
-                           cli::escaped(value), what));
+  refuse(name,
+         fmt::format("names \"{}\", but by then there is no such {}", cli::escaped(value), what));
 }
 
 }  // namespace keelson::drill

@@ -11,7 +11,9 @@ namespace {
 class Vigil {
  public:
   explicit Vigil(Stage& stage)
-      : stage_(stage), looks_(stage.script().always.size()), thread_([this](const std::stop_token& stop) {
+      : stage_(stage),
+        looks_(stage.script().always.size()),
+        thread_([this](const std::stop_token& stop) {
           while (!looks_.empty() && !stop.stop_requested()) {
             look();
             if (!stage_.sleep(std::chrono::milliseconds(100))) return;
@@ -134,8 +136,8 @@ Round run_round(const Script& script, const Registry& registry, const RunOptions
     round.error = "interrupted";
   } else if (!round.passed() && options.keep_failed) {
     (*lab)->keep();
-    round.error += fmt::format("{}the logs and data are kept in {}", round.error.empty() ? "" : "\n",
-                               (*lab)->path().string());
+    round.error += fmt::format("{}the logs and data are kept in {}",
+                               round.error.empty() ? "" : "\n", (*lab)->path().string());
   }
   return round;
 }
@@ -153,7 +155,8 @@ Report run_drill(const Script& script, const Registry& registry, const RunOption
   if (terminal != nullptr) terminal->begin_drill(report);
   const auto end = std::chrono::steady_clock::now() + options.duration;
   for (size_t done = 0;
-       done < static_cast<size_t>(options.rounds) || std::chrono::steady_clock::now() < end; ++done) {
+       done < static_cast<size_t>(options.rounds) || std::chrono::steady_clock::now() < end;
+       ++done) {
     const std::uint64_t seed = options.seed + done;
     if (terminal != nullptr) terminal->begin_round(done + 1, seed);
     Round round = run_round(script, registry, options, seed);

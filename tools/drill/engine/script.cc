@@ -76,7 +76,8 @@ void read_roles(Reading& reading, Reader& top) {
   static const yaml::Outline nowhere{.line = 1};
   std::vector<Placed> items = top.list("actors");
   if (items.empty()) items.push_back({lone_server, nowhere});
-  if (items.size() > max_actors) top.refuse("actors", fmt::format("may have {} at most", max_actors));
+  if (items.size() > max_actors)
+    top.refuse("actors", fmt::format("may have {} at most", max_actors));
   while (items.size() > max_actors) items.pop_back();
   const bool has_store = absl::c_any_of(
       items, [](const Placed& item) { return resource::member(item.value, "kind") == "store"; });
@@ -87,13 +88,15 @@ void read_roles(Reading& reading, Reader& top) {
   readers.reserve(items.size());
   for (const Placed& item : items) {
     Reader& members = readers.emplace_back(reading, item, "an actor");
-    roles.push_back(read_role(reading, members, reading.script.options.etcd.empty() ? "" : replaced));
+    roles.push_back(
+        read_role(reading, members, reading.script.options.etcd.empty() ? "" : replaced));
   }
   for (size_t i = 0; i < roles.size(); ++i) {
     roles[i].make = reading.registry.actors.at(roles[i].kind).read(readers[i]);
     readers[i].finish();
   }
-  const bool uses_etcd = absl::c_any_of(roles, [](const Role& role) { return role.kind == "etcd"; });
+  const bool uses_etcd =
+      absl::c_any_of(roles, [](const Role& role) { return role.kind == "etcd"; });
   if (!reading.script.options.etcd.empty() && !uses_etcd) {
     top.refuse("actors", "has no server or store for etcd to stand in for");
   }
@@ -108,7 +111,8 @@ void read_source(Script& script, Reader& start) {
   if (script.source.empty()) return;
   script.source = std::filesystem::absolute(script.source);
   // Never a data directory: reading one takes its lock, which would keep its server from starting.
-  if (kind_of(Files(), script.source) != (is_archive ? SourceKind::archive : SourceKind::snapshot)) {
+  if (kind_of(Files(), script.source) !=
+      (is_archive ? SourceKind::archive : SourceKind::snapshot)) {
     start.refuse(member, is_archive ? "must be the folder of an archive"
                                     : "must be a file from `keelson backup` or etcdctl");
   }
@@ -130,7 +134,8 @@ void read_source(Script& script, Reader& start) {
 void read_start(Reading& reading, const Placed& placed) {
   Reader start(reading, placed, "start");
   if (start.has("backup") || start.has("archive")) read_source(reading.script, start);
-  if (start.has("manifests") || start.has("objects")) reading.script.first_apply = read_apply(start);
+  if (start.has("manifests") || start.has("objects"))
+    reading.script.first_apply = read_apply(start);
   start.finish();
 }
 
@@ -231,7 +236,8 @@ Result<Script> read_script(const std::string& drill, const Registry& registry,
   if (reading.folder.empty()) reading.folder = ".";
 
   auto documents = yaml::parse(text);
-  if (!documents) return fail(Code::invalid_object, "{}", cli::placed_in(reading.file, documents.error()));
+  if (!documents)
+    return fail(Code::invalid_object, "{}", cli::placed_in(reading.file, documents.error()));
   if (documents->size() != 1 || !documents->front().value.is_object()) {
     return fail(Code::invalid_object, "{}:{}: a drill is one YAML document, which is a mapping",
                 reading.file, documents->empty() ? 1 : documents->back().outline.line);

@@ -20,7 +20,9 @@ constexpr size_t max_quoted_output = 2000;
 
 }  // namespace
 
-tl::unexpected<Error> already_judged() { return fail({Code::failed_precondition, "", {{"Judged"}}}); }
+tl::unexpected<Error> already_judged() {
+  return fail({Code::failed_precondition, "", {{"Judged"}}});
+}
 
 Stage::Stage(const Script& script, const Registry& registry, Lab& lab, History& history,
              std::uint64_t seed, std::stop_token stop)
@@ -141,9 +143,9 @@ Result<> Stage::until_answered(const Actor& actor, absl::FunctionRef<Result<>()>
   Result<> answer;
   KEELSON_TRY(retry([&] {
     answer = call();
-    const bool may_yet = !answer && actor.running() && !actor.frozen() &&
-                         (answer.error().code == Code::unavailable ||
-                          answer.error().code == Code::timeout);
+    const bool may_yet =
+        !answer && actor.running() && !actor.frozen() &&
+        (answer.error().code == Code::unavailable || answer.error().code == Code::timeout);
     return may_yet ? answer : Result<>();
   }));
   return answer;
@@ -162,18 +164,19 @@ Result<> Stage::expect(const Expectation& expectation) {
   while (held && SteadyClock::now() < end) {
     KEELSON_TRY(sleep(longest_pause));
     held = until_answered(actor(expectation.condition.actor()),
- [&] { return expectation.condition.check(*this); });
+                          [&] { return expectation.condition.check(*this); });
   }
   KEELSON_TRY(check_actors());
   if (held) {
     judge(expectation.claim, std::nullopt);
     return {};
   }
-  judge(expectation.claim,
-        held.error().message +
-            (script_.is_passive() && expectation.condition.reads("objects")
-                 ? "\nNo controller runs in a drill that starts from a backup; see --run-controllers."
-                 : ""));
+  judge(
+      expectation.claim,
+      held.error().message +
+          (script_.is_passive() && expectation.condition.reads("objects")
+               ? "\nNo controller runs in a drill that starts from a backup; see --run-controllers."
+               : ""));
   return already_judged();
 }
 

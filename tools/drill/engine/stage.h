@@ -38,7 +38,8 @@ class Stage final : public Drill {
   [[nodiscard]] bool suffers(const Actor& actor, std::string_view kind = {}) const;
   // Waits, unless a fault stands in the way, until the load's writes succeed again.
   [[nodiscard]] Result<> await_recovery(const Actor& actor, const std::string& kind, Elapsed since);
-  // Puts the links between the two in `state` until the returned call. An empty `other` is everyone.
+  // Puts the links between the two in `state` until the returned call. An empty `other` is
+  // everyone.
   [[nodiscard]] std::function<void()> cut(std::string one, std::string other, LinkState state);
 
   // Fails if the drill has been interrupted, or an actor has ended with an error by itself.

@@ -9,9 +9,8 @@ namespace keelson::drill {
 std::function<void()> Stage::begin_fault(std::string kind, std::string actor, std::string text) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t number = ++faults_begun_;
-  open_faults_[number] = {.name = std::move(kind),
-                          .text = fmt::format("{}: {}", actor, text),
-                          .begin = history_.now()};
+  open_faults_[number] = {
+      .name = std::move(kind), .text = fmt::format("{}: {}", actor, text), .begin = history_.now()};
   return [this, number] {
     const std::lock_guard ending(mutex_);
     const auto fault = open_faults_.extract(number);
@@ -23,7 +22,8 @@ std::function<void()> Stage::begin_fault(std::string kind, std::string actor, st
 
 void Stage::inflict(const std::string& kind, Actor& actor, std::string text,
                     std::function<Result<>()> undo) {
-  faults_.push_back({kind, &actor, begin_fault(kind, actor.name(), std::move(text)), std::move(undo)});
+  faults_.push_back(
+      {kind, &actor, begin_fault(kind, actor.name(), std::move(text)), std::move(undo)});
 }
 
 Result<> Stage::lift(const Words& kinds, const Actor* actor) {

@@ -238,10 +238,11 @@ Result<std::unique_ptr<Lab>> Lab::open() {
   if (error) return fail(Code::io, "cannot use $TMPDIR for the lab: {}", error.message());
 
   const Descriptor nowhere = shim::open_fd("/dev/null", O_WRONLY);
-  KEELSON_LET(janitor,
-              summon({.words = {program, std::string(helper_word), std::string(janitor_name), parent},
-                      .environment = {{summoned_mark, "1"}},
-                      .output = nowhere.get()}));
+  KEELSON_LET(
+      janitor,
+      summon({.words = {program, std::string(helper_word), std::string(janitor_name), parent},
+              .environment = {{summoned_mark, "1"}},
+              .output = nowhere.get()}));
   const std::string answer = shim::read_to_end(janitor.socket.get()).value_or("");
   auto lab = std::make_unique<TendedLab>(std::move(janitor), answer, program);
   if (!answer.starts_with('/')) {

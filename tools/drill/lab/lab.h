@@ -1,8 +1,8 @@
 // tools/drill/lab/lab.h: a scratch directory and real processes, none of which outlives its owner.
 //
 // Each child runs under a keeper, and the directory belongs to a janitor. Both are this very
-// program, started again with `helper_word`, in process groups of their own. They act when a pipe from
-// the owner closes, so they clean up after kill -9 just as after an orderly end.
+// program, started again with `helper_word`, in process groups of their own. They act when a pipe
+// from the owner closes, so they clean up after kill -9 just as after an orderly end.
 #pragma once
 #include <cstdint>
 

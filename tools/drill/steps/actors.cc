@@ -36,7 +36,8 @@ bool needs(Drill& drill, const Actor& actor, Ability ability) {
 // `words`, then the flags that every store of Keelson's takes, then the user's.
 Result<Words> with_flags(Drill& drill, const Actor& actor, Words words, const Words& flags) {
   words.push_back("--data-dir=" + actor.data_dir().string());
-  if (needs(drill, actor, Ability::rewind)) words.push_back("--archive=" + archive_of(actor).string());
+  if (needs(drill, actor, Ability::rewind))
+    words.push_back("--archive=" + archive_of(actor).string());
   KEELSON_LET(more, drill.expand_words(flags, actor.name()));
   absl::c_move(more, std::back_inserter(words));
   return words;
@@ -132,8 +133,8 @@ class StoreActor final : public Actor {
 
  private:
   Result<Command> command() override {
-    KEELSON_LET(words, with_flags(drill(), *this, {"etcd", "--listen-client-urls=unix://client.sock"},
-                                  flags_));
+    KEELSON_LET(words, with_flags(drill(), *this,
+                                  {"etcd", "--listen-client-urls=unix://client.sock"}, flags_));
     return Command{drill().keelson(words)};
   }
 
@@ -199,8 +200,8 @@ class EtcdActor final : public Host {
 
   Result<> run_tool(Words words) {
     words[0] = binary().parent_path() / words[0];
-    KEELSON_TRY(drill().run({.words = std::move(words), .directory = directory()},
-                            std::chrono::hours(1)));
+    KEELSON_TRY(
+        drill().run({.words = std::move(words), .directory = directory()}, std::chrono::hours(1)));
     return {};
   }
 

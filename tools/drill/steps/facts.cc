@@ -145,8 +145,12 @@ void add_facts(Registry& registry) {
   registry.facts["actors"] = actors_fact;
   registry.facts["running"] = running_fact;
   registry.facts["load"] = load_fact;
-  registry.facts["files"] = [](Drill& drill, const Question&) { return texts_below(drill.shared()); };
-  registry.facts["saved"] = [](Drill& drill, const Question&) { return Result<Json>(drill.saved()); };
+  registry.facts["files"] = [](Drill& drill, const Question&) {
+    return texts_below(drill.shared());
+  };
+  registry.facts["saved"] = [](Drill& drill, const Question&) {
+    return Result<Json>(drill.saved());
+  };
 }
 
 }  // namespace keelson::drill

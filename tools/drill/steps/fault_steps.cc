@@ -41,9 +41,8 @@ Step read_kill(Arguments& arguments) {
   const bool whole = read_whole_machine(arguments);
   return fault_step(arguments, "kill", arguments.actor(), [whole](Stage& stage, Actor& actor) {
     if (whole) actor.power_off();
-    return actor.stop(SIGKILL).map([&] {
-      note_down(stage, "kill", actor, whole ? "kill -9 of every process" : "kill -9");
-    });
+    return actor.stop(SIGKILL).map(
+        [&] { note_down(stage, "kill", actor, whole ? "kill -9 of every process" : "kill -9"); });
   });
 }
 
@@ -91,9 +90,9 @@ Step read_partition(Arguments& arguments) {
   Words others = arguments.words("from", Words());
   for (const std::string& other : others) arguments.use("from", "actor", other);
   const bool silent = arguments.choice("how", {"silent", "refusing"}) == "silent";
-  const std::string text = fmt::format("cut off from {}, {}",
-                                       others.empty() ? "everyone" : absl::StrJoin(others, ", "),
-                                       silent ? "in silence" : "with connections refused");
+  const std::string text =
+      fmt::format("cut off from {}, {}", others.empty() ? "everyone" : absl::StrJoin(others, ", "),
+                  silent ? "in silence" : "with connections refused");
   if (others.empty()) others.emplace_back();
   return fault_step(arguments, "partition", actor, [=](Stage& stage, Actor& victim) {
     std::vector<std::function<void()>> mends;

@@ -50,7 +50,8 @@ Step command_step(Arguments& arguments, std::function<Result<Words>(Drill&)> wor
     if (!ran && (!fails || ran.error().code != Code::failed_precondition)) return fail(ran.error());
     if (ran && fails) return fail(Code::failed_precondition, "`{}` should have failed", shown);
     history.record(Span::Kind::step, "run", shown, begin);
-    const std::string_view output = absl::StripTrailingAsciiWhitespace(ran ? *ran : ran.error().message);
+    std::string output = ran ? *ran : ran.error().message;
+    absl::StripTrailingAsciiWhitespace(&output);
     if (!name.empty()) drill.save(name, text_value(output));
     return {};
   };
@@ -76,7 +77,8 @@ Step read_keelson(Arguments& arguments) {
 }
 
 Step read_converge(Arguments& arguments) {
-  arguments.need("controllers", "needs controllers, and on a backup they run only with --run-controllers");
+  arguments.need("controllers",
+                 "needs controllers, and on a backup they run only with --run-controllers");
   const std::string actor = arguments.actor("actor", {Ability::objects});
   const Words machines = arguments.has("machines") ? arguments.actors("machines") : Words{actor};
   const Duration patience = arguments.duration("within", default_patience);

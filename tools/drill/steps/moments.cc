@@ -28,8 +28,9 @@ Step read_every_moment(Arguments& arguments) {
   Json story = {{"mishap", arguments.choice("mishap", {"crash", "restore"})}};
   const std::string name = arguments.text("story", "");
   if (name.empty()) {
-    arguments.each("changes", "a change",
-                   [&](Arguments& change) { story["changes"].push_back(read_story_change(change)); });
+    arguments.each("changes", "a change", [&](Arguments& change) {
+      story["changes"].push_back(read_story_change(change));
+    });
   } else {
     arguments.use("story", "story", name);
     story["name"] = name;
@@ -82,7 +83,8 @@ Result<std::string> describe_end(Testbed& bed, const Path& world) {
       if (kind.type != resource::types::definitions() && object.contains("spec")) {
         shown["spec"] = object["spec"];
       }
-      if (kind.type == resource::types::config_maps()) shown["data"] = resource::member(object, "data");
+      if (kind.type == resource::types::config_maps())
+        shown["data"] = resource::member(object, "data");
       for (const Json& condition : resource::member(object, "status", "conditions")) {
         shown[std::string(resource::text_of(condition["type"]))] = condition["status"];
       }
@@ -121,7 +123,8 @@ Result<int> play_every_moment(const Registry& registry, const Path& file) {
   KEELSON_LET(text, Files().read(file));
   const Json story = Json::parse(text);
   const Result<int> moments = controllers::check_every_moment(
-      story["mishap"] == "crash" ? Mishap::Kind::crash : Mishap::Kind::restore, [&](Mishap* mishap) {
+      story["mishap"] == "crash" ? Mishap::Kind::crash : Mishap::Kind::restore,
+      [&](Mishap* mishap) {
         return story.contains("name") ? registry.stories.at(story["name"])(mishap)
                                       : play_changes(registry, story["changes"], mishap);
       });

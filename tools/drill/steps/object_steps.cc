@@ -11,7 +11,8 @@ Json read_object_name(Arguments& arguments, std::string_view member) {
   const std::string object = arguments.text(member);
   const size_t slash = object.find('/');
   const bool valid = slash != std::string::npos && slash > 0 && slash + 1 < object.size();
-  if (!valid && arguments.has(member)) arguments.refuse(member, "must be KIND/NAME, as in cm/settings");
+  if (!valid && arguments.has(member))
+    arguments.refuse(member, "must be KIND/NAME, as in cm/settings");
   return {{"object", object}, {"namespace", arguments.text("namespace", "default")}};
 }
 
@@ -84,13 +85,17 @@ Result<> make_change(const cli::Session& session, const Json& change) {
 void add_object_steps(Registry& registry) {
   registry.steps["apply"] = {"manifests", read_apply};
   registry.steps["patch"] = {"", [](Arguments& arguments) {
-                               return change_step(arguments, read_patch(arguments, "object"), "patched");
+                               return change_step(arguments, read_patch(arguments, "object"),
+                                                  "patched");
                              }};
   registry.steps["delete"] = {"object", [](Arguments& arguments) {
-                                return change_step(arguments, read_deletion(arguments, "object"), "deleted");
+                                return change_step(arguments, read_deletion(arguments, "object"),
+                                                   "deleted");
                               }};
-  registry.steps["put"] = {"", [](Arguments& arguments) { return read_key_change(arguments, false); }};
-  registry.steps["erase"] = {"key", [](Arguments& arguments) { return read_key_change(arguments, true); }};
+  registry.steps["put"] = {"",
+                           [](Arguments& arguments) { return read_key_change(arguments, false); }};
+  registry.steps["erase"] = {"key",
+                             [](Arguments& arguments) { return read_key_change(arguments, true); }};
 }
 
 }  // namespace keelson::drill

@@ -60,8 +60,8 @@ Step read_save(Arguments& arguments, const std::string& kind, Ability ability, T
     if (load != nullptr) save.point = load->begin_save();
     KEELSON_TRY(take(stage, actor, save));
     if (load != nullptr) load->end_save(*save.point);
-    stage.history().record(Span::Kind::step, id.kind,
-                           fmt::format("{} \"{}\"", id.what(), id.name), begin);
+    stage.history().record(Span::Kind::step, id.kind, fmt::format("{} \"{}\"", id.what(), id.name),
+                           begin);
     return {};
   };
 }
@@ -197,12 +197,13 @@ Step read_rewind(Arguments& arguments) {
     KEELSON_LET(save, id.find(drill));
     KEELSON_TRY(actor.connection());
     KEELSON_TRY(await_archive(stage, actor, save.revision));
-    return go_back(stage, actor, "rewind", fmt::format("rewound to mark \"{}\"", id.name),
-                   {.how = Setback::How::rewind, .to = save.point}, [&]() -> Result<> {
-                     KEELSON_TRY(drill.run({drill.keelson({"rewind", "--data-dir", actor.data_dir(),
-                                                           fmt::format("--to={}", save.revision)})}));
-                     return {};
-                   });
+    return go_back(
+        stage, actor, "rewind", fmt::format("rewound to mark \"{}\"", id.name),
+        {.how = Setback::How::rewind, .to = save.point}, [&]() -> Result<> {
+          KEELSON_TRY(drill.run({drill.keelson(
+              {"rewind", "--data-dir", actor.data_dir(), fmt::format("--to={}", save.revision)})}));
+          return {};
+        });
   };
 }
 

@@ -19,7 +19,8 @@ namespace types = resource::types;
 Result<> make_family(resource::Client& client, const std::string& ns, const std::string& name) {
   Json owners = Json::array();
   for (const char* generation : {"", "-child", "-grandchild"}) {
-    const Json metadata = {{"namespace", ns}, {"name", name + generation}, {"ownerReferences", owners}};
+    const Json metadata = {
+        {"namespace", ns}, {"name", name + generation}, {"ownerReferences", owners}};
     KEELSON_LET(made, client.create(types::config_maps(), {{"metadata", metadata}}));
     owners = Json::array({{{"apiVersion", "v1"},
                            {"kind", "ConfigMap"},
