@@ -30,9 +30,11 @@ int run(std::vector<const char*> words) {
                "keelson");
   app.require_subcommand(0, 1);
   add_serve_commands(app);
+  add_agent_command(app);
   app.add_subcommand("etcd", "Run the store alone, as a drop-in for one etcd");
   add_client_commands(app);
   add_process_commands(app);
+  add_node_commands(app);
   add_recovery_commands(app);
   add_drill_commands(app);
   add_completion_command(app);
