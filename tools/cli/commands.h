@@ -32,6 +32,7 @@ inline std::string not_empty(const std::string& value) {
 void add_serve_commands(CLI::App& app);
 void add_agent_command(CLI::App& app);
 void add_node_commands(CLI::App& app);
+void add_edge_commands(CLI::App& app);
 void add_client_commands(CLI::App& app);
 void add_process_commands(CLI::App& app);
 void add_recovery_commands(CLI::App& app);

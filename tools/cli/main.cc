@@ -32,6 +32,7 @@ int run(std::vector<const char*> words) {
   add_serve_commands(app);
   add_agent_command(app);
   app.add_subcommand("etcd", "Run the store alone, as a drop-in for one etcd");
+  add_edge_commands(app);
   add_client_commands(app);
   add_process_commands(app);
   add_node_commands(app);
