@@ -11,6 +11,8 @@
 #include "tools/client/output.h"
 #include "tools/drill/command/program.h"
 #include "tools/drill/lab/attendants.h"
+#include "tools/drill/rehearse/command.h"
+#include "tools/drill/replay/command.h"
 #include "tools/drill/steps/instruments.h"
 #include "tools/drill/steps/steps.h"
 #include "tools/serve/serve.h"
@@ -149,8 +151,12 @@ namespace keelson::cli {
 
 void add_drill_commands(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("drill", "Rehearse failures, in scratch directories");
-  command.footer("Examples:\n  keelson drill list\n  keelson drill run restore");
+  command.footer(
+      "Examples:\n  keelson drill list\n  keelson drill run restore\n  keelson drill rehearse "
+      "monday.db");
   drill::add_drill_subcommands(command, "keelson drill", drill::keelsons_registry);
+  drill::add_rehearse_command(command);
+  drill::add_replay_command(command);
 }
 
 std::optional<int> run_drill_helper(const std::vector<const char*>& words) {
