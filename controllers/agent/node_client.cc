@@ -97,7 +97,7 @@ class NodeClient final : public resource::Client {
       return std::move(page);
     }
     KEELSON_LET(reader, reader_of(type, selection));
-    if (options.exact || !options.continue_token.empty()) {
+    if ((options.exact && options.version) || !options.continue_token.empty()) {
       return resource::forbidden({type, {}, {}}, "a node may list only the present state");
     }
     return reader.list();

@@ -130,7 +130,7 @@ TEST_F(NodeCredential, sees_only_its_own_processes_volumes_and_node) {
 
   EXPECT_THAT(names_in(must(one->list(processes()))), ElementsAre("mine"));
   EXPECT_THAT(names_in(must(one->list(processes(), {.fields = "status.node=two"}))), ElementsAre());
-  EXPECT_THAT(names_in(must(one->list(volumes()))), ElementsAre("mine"));
+  EXPECT_THAT(names_in(must(one->list(volumes(), {}, {.limit = 1000}))), ElementsAre("mine"));
   EXPECT_THAT(names_in(must(one->list(nodes, {.fields = "metadata.name=two"}))),
               ElementsAre("one"));
   EXPECT_EQ(verdict(one->get(ref(processes(), "mine"))), "ok");
