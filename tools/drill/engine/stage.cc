@@ -193,7 +193,7 @@ Result<> Stage::check_actors() {
 }
 
 void Stage::say(std::string text) {
-  history_.record(Span::Kind::step, "step", std::move(text), history_.now());
+  history_.record(Span::Kind::step, std::move(text), {}, history_.now());
 }
 
 void Stage::give(Verdict verdict) {

@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_tools_drill_command keelson_controllers_runtime)
