@@ -135,7 +135,7 @@ void add_flow_steps(Registry& registry) {
   registry.steps["keelson"] = {"args", read_keelson};
   registry.steps["converge"] = {"actor", read_converge};
   registry.steps["repeat"] = {"steps", read_repeat};
-  registry.steps["inOrder"] = {"steps", read_repeat};
+  registry.steps["inOrder"] = registry.steps["repeat"];
   registry.steps["oneOf"] = {"steps", read_one_of};
 }
 

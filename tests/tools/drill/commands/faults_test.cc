@@ -7,7 +7,7 @@ namespace {
 using Faults = DrillCommand;
 
 TEST_F(Faults, writes_stand_still_under_a_freeze_a_partition_and_a_full_disk) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 load: {}
 steps:
   - freeze
@@ -28,12 +28,12 @@ steps:
   - inOrder: *no-writes
   - freeDisk
   - writes: 20
-)"),
+)yaml"),
               Passes());
 }
 
 TEST_F(Faults, a_kill_spares_the_programs_unless_it_is_of_the_machine) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 start:
   objects:
     - apiVersion: keelson.dev/v1
@@ -54,24 +54,24 @@ steps:
   - expect: running.exists(p, p.command == "sleep 600")
   - powerLoss
   - expect: {that: running == [], within: 0s}
-)"),
+)yaml"),
               Passes());
 }
 
 TEST_F(Faults, a_changed_clock_outlasts_a_restart) {
   // A run starts from the clock, in ticks of 4 microseconds, so ten years are 7.9e13 revisions.
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 steps:
   - save: {as: before, value: store.revision}
   - clock: {ahead: 87600h}
   - kill: {for: 0s}
   - expect: {that: store.revision > saved.before + 50000000000000, within: 0s}
-)"),
+)yaml"),
               Passes());
 }
 
 TEST_F(Faults, every_way_back_reaches_the_state_that_was_saved) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 actors: [{name: db, kind: store}]
 steps:
   - put: {key: k, value: backup}
@@ -91,7 +91,7 @@ steps:
   - expect: {that: 'keys["k"] == "copy"', within: 0s}
   - restore
   - expect: {that: 'keys["k"] == "backup"', within: 0s}
-)"),
+)yaml"),
               Passes());
 }
 

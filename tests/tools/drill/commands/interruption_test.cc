@@ -8,7 +8,7 @@ namespace {
 
 // By the time of its last step, it has a frozen server, an orphaned shim, a program that ignores
 // SIGTERM, and a daemon in a session of its own.
-constexpr std::string_view stubborn_drill = R"(
+constexpr std::string_view stubborn_drill = R"yaml(
 start:
   objects:
     - apiVersion: keelson.dev/v1
@@ -25,7 +25,7 @@ steps:
   - run: [chmod, "500", $(drill.shared)/locked]
   - run: [echo, all set]
   - sleep: 10m
-)";
+)yaml";
 
 class Interruption : public DrillCommand {
  protected:

@@ -8,7 +8,7 @@ namespace {
 using Mistakes = DrillCommand;
 using testing::HasSubstr;
 
-constexpr std::string_view full_of_mistakes = R"(proves: nothing
+constexpr std::string_view full_of_mistakes = R"yaml(proves: nothing
 steps:
   - run: [touch, $(drill.shared)/../../../ran]
   - explode: server
@@ -23,7 +23,7 @@ steps:
   - put: {key: $(drill.nothing), value: v}
   - apply: missing.yaml
 expct: true
-)";
+)yaml";
 
 TEST_F(Mistakes, all_are_reported_with_their_lines_before_anything_runs) {
   const Finished done = drill(full_of_mistakes);
@@ -49,7 +49,7 @@ TEST_F(Mistakes, a_file_from_windows_reads_the_same) {
 }
 
 TEST_F(Mistakes, an_object_that_breaks_its_schema_is_found_before_the_first_step) {
-  const Finished done = drill(R"(steps:
+  const Finished done = drill(R"yaml(steps:
   - run: [touch, $(drill.shared)/../../../ran]
   - apply:
       objects:
@@ -59,7 +59,7 @@ TEST_F(Mistakes, an_object_that_breaks_its_schema_is_found_before_the_first_step
           spec:
             command: [sleep, "1"]
             restartPolicy: Sometimes
-)");
+)yaml");
   EXPECT_THAT(done, FailsWith("d.yaml:10: process.keelson.dev/web: spec.restartPolicy"));
   EXPECT_FALSE(exists(scratch / "ran"));
 }

@@ -26,7 +26,7 @@ TEST_F(Running, the_embedded_example_passes) {
 }
 
 TEST_F(Running, a_failed_expectation_shows_what_it_saw_but_no_secret) {
-  const Finished done = drill(R"(
+  const Finished done = drill(R"yaml(
 start:
   objects:
     - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: slow}}
@@ -36,7 +36,7 @@ expect:
   - {that: has(objects.configmaps.other.data), within: 0s}
   - {that: objects.secrets.login.data == 1, within: 0s}
   - {that: 'keys["/keelson/resources/core/secrets/default/login"] == ""', within: 0s}
-)",
+)yaml",
                               {"--seed", "77"});
   EXPECT_THAT(done, FailsWith(R"(objects.configmaps.settings.data.mode is "slow")"));
   EXPECT_THAT(done, FailsWith(R"(objects.configmaps has only ["settings"])"));
@@ -47,30 +47,30 @@ expect:
 }
 
 TEST_F(Running, a_condition_that_is_false_for_a_while_breaks_always) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 always: [{says: there is no flag, that: "!has(files.flag)"}]
 steps:
   - run: [touch, $(drill.shared)/flag]
   - sleep: 2s
   - run: [rm, $(drill.shared)/flag]
-)"),
+)yaml"),
               FailsWith("FAIL  always: there is no flag"));
 }
 
 TEST_F(Running, a_condition_must_stay_true_for_as_long_as_it_says) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 actors:
   - {name: late, kind: program, command: [sh, -c, "sleep 0.5; touch $(drill.shared)/flag"]}
 expect: {that: "!has(files.flag)", within: 0s, for: 60s}
-)"),
+)yaml"),
               FailsWith("`!has(files.flag)` is false"));
 }
 
 TEST_F(Running, an_actor_that_crashes_fails_the_drill) {
-  EXPECT_THAT(drill(R"(
+  EXPECT_THAT(drill(R"yaml(
 actors: [{name: frail, kind: program, command: [sh, -c, "echo out of luck; exit 3"]}]
 steps: [expect: "false"]
-)"),
+)yaml"),
               testing::AllOf(FailsWith("ended with 3"), FailsWith("out of luck")));
 }
 
@@ -80,7 +80,7 @@ TEST_F(Running, a_step_that_fails_gives_its_line) {
 }
 
 TEST_F(Running, a_seed_repeats_its_round) {
-  const std::string yaml = std::string(no_server) + R"(
+  const std::string yaml = std::string(no_server) + R"yaml(
 parameters: {log: none}
 steps:
   - repeat:
@@ -90,7 +90,7 @@ steps:
             - run: [sh, -c, "printf a >> $(drill.log)"]
             - run: [sh, -c, "printf b >> $(drill.log)"]
 expect: true
-)";
+)yaml";
   const auto choices = [&](const std::string& seed, const std::string& rounds) {
     const std::string log = scratch / seed;
     EXPECT_THAT(drill(yaml, {"--seed", seed, "--rounds", rounds, "--set", "log=" + log}), Passes());
@@ -110,10 +110,10 @@ TEST_F(Running, rounds_go_on_for_the_duration) {
 }
 
 TEST_F(Running, no_variable_of_the_callers_leads_out_of_the_lab) {
-  Command asked = command_for(std::string(no_server) + R"(
+  Command asked = command_for(std::string(no_server) + R"yaml(
 steps: [run: {command: env, save: env}]
 expect: {that: 'saved.env.contains("PATH=") && !saved.env.contains("/live")', within: 0s}
-)");
+)yaml");
   asked.environment["KEELSON_DATA_DIR"] = scratch / "live";
   asked.environment["KUBECONFIG"] = scratch / "live";
   EXPECT_THAT(run(asked), Passes());
@@ -123,7 +123,7 @@ class RealBackup : public DrillCommand {
  protected:
   // Leaves real.db and real-archive, with a Process that makes the file `ran` whenever it starts.
   RealBackup() {
-    run_ok(command_for(fmt::format(R"(
+    run_ok(command_for(fmt::format(R"yaml(
 start:
   objects:
     - apiVersion: keelson.dev/v1
@@ -137,21 +137,21 @@ steps:
   - rewind
   - stop
   - run: [cp, -r, $(drill.data.server)/../archive, {0}/real-archive]
-)",
+)yaml",
                                    scratch.path().string())));
     EXPECT_TRUE(remove(scratch / "ran"));
   }
 };
 
 TEST_F(RealBackup, its_commands_run_only_on_request) {
-  const std::string steps = R"(
+  const std::string steps = R"yaml(
 steps:
   - mark
   - put: {key: k, value: v}
   - rewind
   - kill: {for: 0s}
   - expect: {that: has(objects.processes.risky) && running.size() == 1, within: 0s, for: 1s}
-)";
+)yaml";
   EXPECT_THAT(drill("start: {backup: real.db}" + steps), Passes());
   EXPECT_THAT(drill("start: {archive: real-archive}" + steps), Passes());
   EXPECT_THAT(run(command({"run", source_dir() / "examples/drills/real-backup.yaml", "--set",

@@ -1,5 +1,5 @@
 proves: A full disk loses nothing, reads go on, and writes resume when there is room
-load:
+load: {}
 steps:
   - put: {key: /app/mode, value: working}
   - writes: 200

@@ -1,5 +1,5 @@
 proves: After a restore, no watcher, cache or controller is left believing in the lost future
-load:
+load: {}
 steps:
   - only: keelson
     apply:
@@ -39,7 +39,7 @@ steps:
         running.exists(p, p.pid == saved.pid) && objects.processes.known.status.pid == saved.pid
   - writes: 200
 
-  # The other ways of going back, which etcd does not have or cannot be judged on after the first.
+  # The other ways of going back, and the same copy twice with the clock set back.
   - only: keelson
     inOrder:
       - mark: noon

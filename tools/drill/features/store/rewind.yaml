@@ -1,5 +1,5 @@
 proves: A rewind undoes a bad change on a running server, as ordinary events, and can be undone
-load:
+load: {}
 start:
   objects:
     - &web
