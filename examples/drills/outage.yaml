@@ -11,10 +11,10 @@ steps:
   - backup: good
 
   - kill: server
-  - save: {as: count, value: int(files.count)}
+  - save: {as: count, value: int(files.count.trim())}
   - expect:
       says: it counts on while the server is down
-      that: int(files.count) > saved.count
+      that: int(files.count.trim()) > saved.count
   - start: server
   - expect:
       says: the server adopts it

@@ -25,6 +25,7 @@ keelson_library(SOURCES ${CMAKE_CURRENT_BINARY_DIR}/features.cc
                 PUBLIC keelson_tools_drill_engine
                 PRIVATE ${feature_libraries} keelson_tools_drill_steps keelson_tools_drill_rehearse
                         keelson_tools_drill_replay keelson_controllers_plane
+                        keelson_tools_agent keelson_tools_node keelson_tools_edge keelson_tools_etcd
                         keelson_tools_serve keelson_tools_process keelson_tools_recovery
                         keelson_tools_client keelson_tools_daemon keelson_api_yaml absl::strings
                         CLI11::CLI11 spdlog::spdlog)

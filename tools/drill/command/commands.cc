@@ -96,6 +96,9 @@ void add_drill_subcommands(CLI::App& parent, const std::string& command,
 
 // Keelson's own commands, with a `serve` that has the drill's instruments and controllers.
 int run_keelson_helper(const std::vector<const char*>& words, const Registry& registry) {
+  if (words.size() > 1 && std::string_view(words[1]) == "etcd") {
+    return cli::exit_code_of(cli::run_etcd({words.begin() + 2, words.end()}));
+  }
   CLI::App app("Keelson, as a drill runs it", "keelson");
   cli::make_serve_command(*app.add_subcommand("serve"), [&](PlaneOptions& options) {
     const char* directory = std::getenv(instruments_variable);
@@ -103,6 +106,9 @@ int run_keelson_helper(const std::vector<const char*>& words, const Registry& re
         fit_instruments(directory == nullptr ? "." : directory, registry, options);
     if (!fitted) throw CLI::RuntimeError(cli::exit_code_of(fail(fitted.error())));
   });
+  cli::add_agent_command(app);
+  cli::add_node_commands(app);
+  cli::add_edge_commands(app);
   cli::add_client_commands(app);
   cli::add_process_commands(app);
   cli::add_recovery_commands(app);

@@ -60,8 +60,8 @@ Step read_save(Arguments& arguments, const std::string& kind, Ability ability, T
     if (load != nullptr) save.point = load->begin_save();
     KEELSON_TRY(take(stage, actor, save));
     if (load != nullptr) load->end_save(*save.point);
-    stage.history().record(Span::Kind::step, id.kind, fmt::format("{}: saved as \"{}\"", id.actor, id.name),
-                           begin);
+    stage.history().record(Span::Kind::step, id.kind,
+                           fmt::format("{}: saved as \"{}\"", id.actor, id.name), begin);
     return {};
   };
 }

@@ -49,11 +49,11 @@ steps:
   - signal: {pid: saved.first}
   - expect: running.exists(p, p.command == "sleep 600" && p.pid != saved.first)
   - kill: {what: machine}
-  - expect: {that: running == [], within: 0s}
+  - expect: {that: running.size() == 0, within: 0s}
   - start
   - expect: running.exists(p, p.command == "sleep 600")
   - powerLoss
-  - expect: {that: running == [], within: 0s}
+  - expect: {that: running.size() == 0, within: 0s}
 )yaml"),
               Passes());
 }

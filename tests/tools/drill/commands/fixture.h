@@ -21,7 +21,8 @@ class DrillCommand : public testing::Test {
     return all;
   }
   // The file is d.yaml.
-  [[nodiscard]] Command command_for(std::string_view yaml, std::vector<std::string> flags = {}) const {
+  [[nodiscard]] Command command_for(std::string_view yaml,
+                                    std::vector<std::string> flags = {}) const {
     write_file(scratch / "d.yaml", yaml);
     flags.insert(flags.begin(), {"run", "d.yaml"});
     return command(flags);

@@ -30,7 +30,8 @@ TEST_F(Mistakes, all_are_reported_with_their_lines_before_anything_runs) {
   for (const char* expected :
        {"d.yaml:4: there is no step \"explode\"", "d.yaml:5: `actor` of kill names \"nobody\"",
         "d.yaml:6: `for` of sleep must be a duration", "d.yaml:8: freeze has no member \"four\"",
-        "d.yaml:9: `from` of restore names \"monday\"", "d.yaml:10: `that` of expect is not valid CEL",
+        "d.yaml:9: `from` of restore names \"monday\"",
+        "d.yaml:10: `that` of expect is not valid CEL",
         "d.yaml:11: `that` of expect must be true or false", "d.yaml:12: writes needs the drill",
         "d.yaml:13: $(drill.nothing) is neither", "d.yaml:14: cannot read ./missing.yaml",
         "d.yaml:15: a drill has no member \"expct\""}) {
@@ -41,8 +42,9 @@ TEST_F(Mistakes, all_are_reported_with_their_lines_before_anything_runs) {
 }
 
 TEST_F(Mistakes, a_file_from_windows_reads_the_same) {
-  const std::string windows =
-      "\xEF\xBB\xBF" + absl::StrReplaceAll(std::string(full_of_mistakes), {{"\n", "\r\n"}}) + "---\r\n";
+  const std::string windows = "\xEF\xBB\xBF" +
+                              absl::StrReplaceAll(std::string(full_of_mistakes), {{"\n", "\r\n"}}) +
+                              "---\r\n";
   const std::string expected = drill(full_of_mistakes).err;
   EXPECT_THAT(expected, HasSubstr("d.yaml:15:"));
   EXPECT_EQ(drill(windows).err, expected);
@@ -81,7 +83,8 @@ TEST_F(Mistakes, each_says_what_is_wrong) {
   };
   for (const auto& [yaml, expected] : cases) EXPECT_THAT(drill(yaml), FailsWith(expected)) << yaml;
   EXPECT_THAT(run(command({"run", "no-such-drill"})), FailsWith("neither a file nor a drill"));
-  EXPECT_THAT(run(command({"run", "mixed", "--set", "fault=1"})), FailsWith("no parameter \"fault\""));
+  EXPECT_THAT(run(command({"run", "mixed", "--set", "fault=1"})),
+              FailsWith("no parameter \"fault\""));
   EXPECT_THAT(drill("steps: [kill]", {"--json", "d.yaml"}), FailsWith("which is the drill"));
 }
 

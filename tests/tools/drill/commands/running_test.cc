@@ -11,8 +11,9 @@ constexpr std::string_view no_server = "actors: [{name: server, start: false}]\n
 
 TEST_F(Running, the_example_passes_and_writes_its_reports) {
   const std::string example = source_dir() / "examples/drills/outage.yaml";
-  EXPECT_THAT(run(command({"run", example, "--json", "r.json", "--junit", "r.xml", "--html", "r.html"})),
-              Passes());
+  EXPECT_THAT(
+      run(command({"run", example, "--json", "r.json", "--junit", "r.xml", "--html", "r.html"})),
+      Passes());
   for (const char* report : {"r.json", "r.xml", "r.html"}) {
     EXPECT_THAT(read_file(scratch / report), HasSubstr("it counts on while the server is down"));
   }
@@ -75,8 +76,9 @@ steps: [expect: "false"]
 }
 
 TEST_F(Running, a_step_that_fails_gives_its_line) {
-  EXPECT_THAT(drill(std::string(no_server) + "steps:\n  - inOrder:\n    - run: [no-such-program]\n"),
-              FailsWith("d.yaml:4: run: `no-such-program` ended with 127"));
+  EXPECT_THAT(
+      drill(std::string(no_server) + "steps:\n  - inOrder:\n    - run: [no-such-program]\n"),
+      FailsWith("d.yaml:4: run: `no-such-program` ended with 127"));
 }
 
 TEST_F(Running, a_seed_repeats_its_round) {
@@ -104,8 +106,9 @@ expect: true
 
 TEST_F(Running, rounds_go_on_for_the_duration) {
   const auto start = std::chrono::steady_clock::now();
-  EXPECT_THAT(drill(std::string(no_server) + "steps: [sleep: 100ms]\nexpect: true", {"--duration", "1s"}),
-              Passes());
+  EXPECT_THAT(
+      drill(std::string(no_server) + "steps: [sleep: 100ms]\nexpect: true", {"--duration", "1s"}),
+      Passes());
   EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::seconds(1));
 }
 
@@ -158,8 +161,9 @@ steps:
                            "backup=" + (scratch / "real.db").string()})),
               Passes());
   EXPECT_THAT(drill("start: {backup: real.db}\nsteps: [converge]"), FailsWith("--run-controllers"));
-  EXPECT_THAT(drill("actors: [{name: server}, {name: a, kind: agent}]\nstart: {backup: real.db}" + steps),
-              FailsWith("that the actor \"a\" would run"));
+  EXPECT_THAT(
+      drill("actors: [{name: server}, {name: a, kind: agent}]\nstart: {backup: real.db}" + steps),
+      FailsWith("that the actor \"a\" would run"));
   EXPECT_FALSE(exists(scratch / "ran"));
 
   EXPECT_THAT(drill("start: {backup: real.db}\nexpect: running.exists(p, p.command == 'sleep 600')",

@@ -63,7 +63,8 @@ Registry embedders_registry() {
 std::string failures_of(const std::string& yaml) {
   const test::ScratchDir scratch;
   const Registry registry = embedders_registry();
-  const Script script = test::must(read_script(test::write_file(scratch / "d.yaml", yaml), registry));
+  const Script script =
+      test::must(read_script(test::write_file(scratch / "d.yaml", yaml), registry));
   const Report report = run_drill(script, registry, {.rounds = 2});
   std::string failures = report.rounds.back().error;
   for (const Verdict& verdict : report.rounds.back().verdicts) {
@@ -75,10 +76,12 @@ std::string failures_of(const std::string& yaml) {
   return failures;
 }
 
-constexpr std::string_view bill = "{apiVersion: example.com/v1, kind: Bill, metadata: {name: rent}}";
+constexpr std::string_view bill =
+    "{apiVersion: example.com/v1, kind: Bill, metadata: {name: rent}}";
 
 TEST(Embedder, its_steps_and_facts_start_afresh_in_each_round) {
-  EXPECT_EQ(failures_of("steps: [note: a, note: b]\nexpect: {that: notes == 'ab', within: 0s}"), "");
+  EXPECT_EQ(failures_of("steps: [note: a, note: b]\nexpect: {that: notes == 'ab', within: 0s}"),
+            "");
 }
 
 TEST(Embedder, a_crash_at_every_moment_finds_the_step_that_is_not_safe_to_repeat) {
@@ -89,7 +92,9 @@ TEST(Embedder, a_crash_at_every_moment_finds_the_step_that_is_not_safe_to_repeat
 }
 
 TEST(Embedder, its_controller_runs_in_the_real_server) {
-  EXPECT_EQ(failures_of(fmt::format("start: {{objects: {}}}\nexpect: files.ledger == 'paid;'", bill)), "");
+  EXPECT_EQ(
+      failures_of(fmt::format("start: {{objects: {}}}\nexpect: files.ledger == 'paid;'", bill)),
+      "");
 }
 
 }  // namespace

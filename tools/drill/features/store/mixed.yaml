@@ -2,21 +2,30 @@ proves: Faults of every kind, in an order drawn from the seed, break no promise
 parameters:
   faults: 10
   rate: 400
-load: {rate: $(drill.rate), valueBytes: 300}
+  valueBytes: 300
+load: {rate: $(drill.rate), valueBytes: $(drill.valueBytes)}
 start:
   objects:
     - apiVersion: keelson.dev/v1
       kind: Process
-      metadata: {name: steady}
-      spec: {command: [$(drill.program), drill-helper, idle, steady]}
+      metadata: {name: worker}
+      spec: {command: [$(drill.program), drill-helper, idle, worker, a]}
 always:
   - says: the Process never runs twice at once
-    that: running.filter(p, p.command.endsWith("idle steady")).size() <= 1
+    that: running.filter(p, p.command.contains(" idle worker ")).size() <= 1
 steps:
   - repeat:
       times: $(drill.faults)
       steps:
         - sleep: 0s..500ms
+        # The fault may then strike while the controller replaces the program.
+        - oneOf:
+            - patch:
+                object: process/worker
+                merge: {spec: {command: [$(drill.program), drill-helper, idle, worker, a]}}
+            - patch:
+                object: process/worker
+                merge: {spec: {command: [$(drill.program), drill-helper, idle, worker, b]}}
         - oneOf:
             - oneOf: &harmless
                 - kill: {for: 0s..200ms}
@@ -45,4 +54,9 @@ steps:
                 - oneOf: [clock: {back: 1s..720h}, writes: 1]
                 - oneOf: *going-back
                 - resetClock
-  - converge:
+  - converge
+expect:
+  - says: the program that runs is the one declared
+    that: >
+      running.exists(p, p.pid == objects.processes.worker.status.pid &&
+                        p.command == objects.processes.worker.spec.command.join(" "))
