@@ -15,10 +15,11 @@ namespace {
 
 using Action = RewindStep::Action;
 
-// Leadership and fencing: Lease objects, ours and kube-apiserver's, and fencing tokens. Also the
-// leader and credentials of instances that keep their state here.
-constexpr std::array<std::string_view, 4> never_rewound = {
-    resource::keys::leases, resource::keys::cluster, "/registry/leases/", "/keelson/fencing/"};
+// Leadership and fencing: Lease objects, ours and kube-apiserver's, fencing tokens, and Nodes. Also
+// the leader and credentials of instances that keep their state here.
+constexpr std::array<std::string_view, 5> never_rewound = {
+    resource::keys::leases, resource::keys::cluster, "/registry/leases/", "/keelson/fencing/",
+    "/keelson/resources/keelson.dev/nodes/"};
 
 const char* name_of(Action action) {
   if (action == Action::erase) return "delete";

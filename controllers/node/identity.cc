@@ -3,11 +3,15 @@
 #include <absl/random/random.h>
 #include <absl/strings/ascii.h>
 #include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <memory>
 
 #include "api/cel/names.h"
 #include "controllers/shim/posix.h"
@@ -18,12 +22,15 @@ namespace keelson::node {
 namespace {
 
 constexpr size_t max_reported_labels = 64;
+constexpr const char* loopback_address = "127.0.0.1";
 
 Path identity_path(const Path& data_dir) { return node_directory(data_dir) / "identity"; }
 
-// A name is also the value of a label, which is the shorter of the two.
-bool is_node_name(std::string_view name) {
-  return names::dns_subdomain(name).empty() && names::label_value(name).empty();
+bool is_ip_address(const std::string& text) {
+  in6_addr parsed{};
+  return text.find('\0') == std::string::npos &&
+         (::inet_pton(AF_INET, text.c_str(), &parsed) == 1 ||
+          ::inet_pton(AF_INET6, text.c_str(), &parsed) == 1);
 }
 
 std::string host_name() {
@@ -41,6 +48,29 @@ int64_t usable_cores() {
 }
 
 }  // namespace
+
+// A name is also the value of a label, which is the shorter of the two.
+bool is_node_name(std::string_view name) {
+  return names::dns_subdomain(name).empty() && names::label_value(name).empty();
+}
+
+std::string address_for(const std::string& host) {
+  const bool is_wildcard = host == "0.0.0.0" || host == "::";
+  if (!is_wildcard && is_ip_address(host)) return host;
+  ifaddrs* first = nullptr;
+  if (host.empty() || host == "localhost" || ::getifaddrs(&first) != 0) return loopback_address;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET ||
+        (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) {
+      continue;
+    }
+    std::array<char, INET_ADDRSTRLEN> text{};
+    const auto* address = reinterpret_cast<const sockaddr_in*>(entry->ifa_addr);
+    return ::inet_ntop(AF_INET, &address->sin_addr, text.data(), text.size());
+  }
+  return loopback_address;
+}
 
 Path node_directory(const Path& data_dir) { return data_dir / "node"; }
 
@@ -87,15 +117,12 @@ Facts completed(Facts facts) {
   if (capacity.memory_bytes == 0) {
     capacity.memory_bytes = int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
   }
-  if (facts.address.empty()) facts.address = "127.0.0.1";
+  if (facts.address.empty()) facts.address = loopback_address;
   return facts;
 }
 
 Result<> check_facts(const Facts& facts) {
-  in6_addr parsed{};
-  if (facts.address.find('\0') != std::string::npos ||
-      (::inet_pton(AF_INET, facts.address.c_str(), &parsed) != 1 &&
-       ::inet_pton(AF_INET6, facts.address.c_str(), &parsed) != 1)) {
+  if (!is_ip_address(facts.address)) {
     return fail(Code::invalid_argument, "a node's address must be an IP address, not '{}'",
                 facts.address);
   }

@@ -25,6 +25,11 @@ struct Identity {
 
 [[nodiscard]] std::filesystem::path node_directory(const std::filesystem::path& data_dir);
 
+[[nodiscard]] bool is_node_name(std::string_view name);
+// The address of a machine that serves on `host`: that, if it is one address, and for a name or a
+// wildcard the first IPv4 address that is not loopback.
+[[nodiscard]] std::string address_for(const std::string& host);
+
 // Fills in what `facts` leaves empty: this machine's cores and memory, and the loopback address.
 [[nodiscard]] Facts completed(Facts facts);
 // Refuses what could not be stored in a Node.

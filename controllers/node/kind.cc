@@ -22,7 +22,6 @@ void Node::Status::fields(Fields& field) {
   field("capacity", capacity).doc("What it offers.");
   field("requested", requested).doc("What the Processes placed here ask for together.");
   field("processes", processes).always().doc("How many are placed here, and have not ended.");
-  field("reportedLabels", reported_labels).doc("The labels that the machine itself has set.");
   field("holdsStore", holds_store).doc("It is the server with the embedded store: never fenced.");
   field("machine", machine).doc("Tells apart two machines that use this name.");
   field("anchor", anchor).doc("Shows whether the store's record of what runs here can be trusted.");

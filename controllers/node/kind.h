@@ -5,18 +5,15 @@
 // so the machine itself writes nothing here.
 #pragma once
 #include <cstdint>
-#include <map>
 #include <string>
-#include <vector>
 
+#include "controllers/node/facts.h"
 #include "controllers/runtime/kind.h"
 
 namespace keelson::node {
 
-using controllers::Fields;
 using controllers::Json;
 using controllers::Key;
-using Labels = std::map<std::string, std::string>;
 
 inline constexpr const char* node_finalizer = "keelson.dev/node";
 inline constexpr const char* name_label = "keelson.dev/node";  // Every Node has it.
@@ -31,13 +28,6 @@ inline constexpr const char* out_reason = "Out";
 // reason is `stuck_reason` if some of what is left cannot move, and its message names those.
 inline constexpr const char* drained_condition = "Drained";
 inline constexpr const char* stuck_reason = "CannotMove";
-
-struct Resources {
-  int64_t cpu_millis = 0;
-  int64_t memory_bytes = 0;
-  void fields(Fields& field);
-  bool operator==(const Resources&) const = default;
-};
 
 struct Node {
   static controllers::Kind kind();
@@ -54,7 +44,6 @@ struct Node {
     Resources capacity;
     Resources requested;
     int processes = 0;
-    std::vector<std::string> reported_labels;
     bool holds_store = false;
     std::string machine;
     int64_t anchor = 0;

@@ -8,6 +8,7 @@ void Hold::fields(Fields& field) {
   field("ns", ns);
   field("name", name);
   field("fenced", fenced);
+  field("claiming", claiming);
 }
 
 void Facts::fields(Fields& field) {

@@ -28,19 +28,11 @@ inline constexpr int max_holds = 100'000;
 struct Hold {
   std::string ns;
   std::string name;
-  bool fenced = false;  // Whatever runs of it stops when the lease runs out.
+  bool fenced = false;    // Whatever runs of it stops when the lease runs out.
+  bool claiming = false;  // In a report: it has been asked for, and may not have started.
 
   [[nodiscard]] Key key() const { return {ns, name}; }
   void fields(Fields& field);
-};
-
-// What a machine says of itself.
-struct Facts {
-  std::string address;
-  Resources capacity;
-  Labels labels;
-  void fields(Fields& field);
-  bool operator==(const Facts&) const = default;
 };
 
 // A heartbeat. Only this renews the lease.

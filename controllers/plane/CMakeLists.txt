@@ -8,5 +8,6 @@ keelson_library(
           keelson_controllers_set keelson_controllers_volume_keeper
           keelson_controllers_deletion
           keelson_controllers_edge keelson_controllers_hub
+          keelson_api_client keelson_controllers_scheduler
           keelson_controllers_leader
           keelson_controllers_process)

@@ -125,8 +125,9 @@ class LocalPlane final : public ControlPlane {
     store_ = std::move(store);
     const auto around_rewind = [this](bool rewinding) {
       if (!is_running_) return;
-      for (const auto& notify : around_rewind_) notify();
-      rewinding ? runtime_->pause() : runtime_->resume();
+      if (rewinding) runtime_->pause();
+      for (const auto& notify : around_rewind_) notify(rewinding);
+      if (!rewinding) runtime_->resume();
     };
     KEELSON_LET(recovery, start_recovery(*store_, {options_.archive, around_rewind}));
     recovery_ = std::move(recovery);
@@ -284,7 +285,7 @@ class LocalPlane final : public ControlPlane {
   std::unique_ptr<etcd::Service> etcd_;
   std::unique_ptr<rest::Api> rest_;
   std::unique_ptr<PreviewRoute> previews_;
-  std::vector<std::function<void()>> around_rewind_;
+  std::vector<std::function<void(bool)>> around_rewind_;
   std::string url_;
   net::Server server_{loop_};
 };

@@ -12,6 +12,8 @@
 #include "api/recovery/recovery.h"
 #include "api/resource/client.h"
 #include "controllers/edge/options.h"
+#include "controllers/node/facts.h"
+#include "controllers/node/timing.h"
 #include "controllers/service/options.h"
 #include "controllers/set/drainer.h"
 #include "store/store.h"
@@ -59,6 +61,8 @@ struct PlaneOptions {
   // Of this machine's Node. Under a shared store it also names the instance, and empty means the
   // name that the directory had before, or else one made from the host's.
   std::string node_name;
+  node::Facts node = {};  // What is left empty is measured.
+  node::Timing node_timing = {};
   // Serves every kind, but runs no controller and starts no feature: for looking at a copy.
   bool passive = false;
   // The embedded store's, for injecting faults.

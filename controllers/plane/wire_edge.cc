@@ -46,7 +46,7 @@ Result<> start_edge(const Wiring& wiring, Starting& starting, EdgeParts& parts) 
                              controllers::type_of<placement::Mailbox>()));
   parts.hub = hub::Hub::start(starting.client, wiring.leadership, mailboxes.kind);
   add_hub_routes(*parts.hub, starting);
-  starting.around_rewind.emplace_back([&hub = *parts.hub] { hub.note_rewind(); });
+  starting.around_rewind.emplace_back([&hub = *parts.hub](bool /*begins*/) { hub.note_rewind(); });
   starting.previews.emplace_back([&client = starting.client](const auto& proposal, auto& preview) {
     return placement::preview_reach(client, proposal, preview);
   });

@@ -54,8 +54,9 @@ struct Starting {
   std::vector<Route> routes = {};
   std::vector<std::function<std::string()>> metrics = {};  // In Prometheus's text format.
   std::vector<PreviewPart> previews = {};
-  // Each is called before a rewind's first write, and again after its last.
-  std::vector<std::function<void()>> around_rewind = {};
+  // Each is called with true before a rewind's first write, and with false after its last. The
+  // controllers are paused at both times.
+  std::vector<std::function<void(bool)>> around_rewind = {};
 };
 
 class Wiring {

@@ -2,16 +2,22 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include "controllers/process/plan.h"
+#include <tuple>
+
+#include "controllers/node/keeper.h"
+#include "controllers/process/departure.h"
 #include "controllers/process/port_claims.h"
 #include "controllers/process/ports.h"
 #include "controllers/process/run_watcher.h"
 #include "controllers/runtime/core_kinds.h"
+#include "controllers/volume/shelf.h"
 
 namespace keelson::process {
 namespace {
 
 using controllers::Context;
+
+constexpr const char* volume_variable = "KEELSON_VOLUME";
 
 std::chrono::milliseconds patience_of(const Context& context) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::max(context.time_left(), {}));
@@ -24,15 +30,28 @@ Result<T> or_error(Possible<T> possible) {
   return std::move(*possible);
 }
 
-class ProcessController final : public controllers::Controller<Process, Measured, Action> {
+class ProcessController final : public MachineController {
  public:
-  explicit ProcessController(std::shared_ptr<Machine> machine)
-      : Controller("process"),
-        machine_(std::move(machine)),
-        ports_([this](const Key& key) { return machine_->is_supervised(key).value_or(true); }) {}
+  explicit ProcessController(std::shared_ptr<Host> host)
+      : MachineController("process"),
+        host_(std::move(host)),
+        machine_(host_->machine),
+        shelf_(host_->options.data_dir),
+        ports_([this](const Key& key) { return machine_->is_supervised(key).value_or(true); }),
+        keeper_({.data_dir = host_->options.data_dir,
+                 .identity = host_->identity,
+                 .facts = host_->options.facts,
+                 .link = host_->options.link,
+                 .wake = [this](const auto& key) { key ? waker_.wake(*key) : waker_.wake_all(); },
+                 .evict = [this](const Key& key, auto grace) { return evict(key, grace); }}) {}
+
+  void report_soon() override { keeper_.nudge(); }
 
   void setup(controllers::Setup& setup) override {
     setup.finalizer = process_finalizer;
+    setup.subject().selection.fields = "status.node=" + host_->identity.name;
+    setup.reads<volume::Volume>().selection.fields = "spec.node=" + host_->identity.name;
+    if (host_->departures) host_->departures->setup(setup);
     setup.reads<controllers::ConfigMap>().uncached();
     setup.reads<controllers::Secret>().uncached();
     index_port_claims(setup);
@@ -50,30 +69,34 @@ class ProcessController final : public controllers::Controller<Process, Measured
       // A record that cannot be read fails the passes of its own Process, and no others.
       const auto seen = machine_->glance(key);
       if (seen && seen->supervised && seen->run) ports_.record(key, seen->run->notes.ports);
+      if (!seen) {
+        keeper_.note_alive(key, false, 0);
+      } else if (seen->may_be_alive() && !seen->rebooted) {
+        note_alive(key, *seen, true);
+      }
     }
-    return {};
+    return keeper_.start();
   }
+
+  void forget(const controllers::Metadata& last) override { keeper_.forget(last.key()); }
 
   Result<Measured> measure(const ProcessObject& process, Context& context) override {
     const Key key = process.metadata.key();
     if (!context.previewing()) KEELSON_TRY(watcher_->watch(key, machine_->directory(key)));
     KEELSON_LET(seen, machine_->observe(key));
     Measured measured{.spec_hash = spec_hash(process.spec), .seen = std::move(seen)};
+    measure_standing(process, context, measured);
+    const bool is_leaving = process.deleting() || !process.status.moving_to.empty();
     const bool current = is_current_run(measured.seen, process, measured.spec_hash);
-    if (process.deleting() || (current && process.spec.files.empty())) return measured;
+    if (!is_leaving) KEELSON_TRY(measure_recipe(process, current, context, measured));
 
-    KEELSON_LET(references, References::read(process, context));
-    Possible<Recipe> recipe = recipe_for(process, std::move(references));
-    if (current) {
-      // If a source has gone, the program keeps the files that it has.
-      auto files = recipe.and_then(&Recipe::files);
-      if (files && !files->are_on_disk()) measured.changed_files = std::move(*files);
-      return measured;
+    const Sighting& now = measured.seen;
+    const bool runs = now.supervised && now.run && now.run->state.phase == shim::Phase::running;
+    if (runs && (is_leaving || (!current && measured.recipe)) && host_->departures &&
+        !context.previewing()) {
+      KEELSON_LET(in_use, host_->departures->is_in_use(process, context));
+      measured.in_use = in_use;
     }
-    measured.recipe = std::move(recipe).and_then(if_sound);
-    if (!measured.recipe) return measured;
-    KEELSON_LET(conflict, port_conflict(process, measured.seen, context));
-    if (conflict) measured.recipe = fail(std::move(*conflict));
     return measured;
   }
 
@@ -87,6 +110,8 @@ class ProcessController final : public controllers::Controller<Process, Measured
 
   Result<std::vector<controllers::Tagged<Action>>> survey(Context& context) override {
     std::vector<controllers::Tagged<Action>> tagged;
+    // An agent cannot tell what has gone from what has moved. The leader names its strays.
+    if (host_->options.is_agent) return tagged;
     KEELSON_LET(keys, machine_->keys());
     for (const Key& key : keys) {
       // The owner comes first. Records are erased just before their object goes, so those that
@@ -100,11 +125,93 @@ class ProcessController final : public controllers::Controller<Process, Measured
   }
 
  private:
+  void note_alive(const Key& key, const Sighting& seen, bool keeps_fence) {
+    keeper_.note_alive(key, keeps_fence && seen.run && seen.run->state.fenced,
+                       seen.run ? seen.run->notes.token : 0);
+  }
+
+  void measure_standing(const ProcessObject& process, const Context& context, Measured& measured) {
+    const Key key = process.metadata.key();
+    const node::Standing standing = keeper_.standing();
+    measured.in_touch = standing.in_touch;
+    measured.wants_fence =
+        standing.fences ? *standing.fences && can_move(process.spec) : process.status.fenced;
+    if (context.previewing()) return;
+    if (auto refusal = keeper_.refusal(key)) {
+      measured.refusal = Obstacle{std::move(refusal->reason), std::move(refusal->message)};
+    }
+    if (measured.seen.supervised || measured.seen.survivors > 0) {
+      note_alive(key, measured.seen, measured.wants_fence);
+    } else {
+      keeper_.note_dead(key);
+    }
+  }
+
+  Result<> measure_recipe(const ProcessObject& process, bool current, Context& context,
+                          Measured& measured) const {
+    if (current && process.spec.files.empty()) return {};
+    KEELSON_LET(references, References::read(process, context));
+    Possible<Recipe> recipe = recipe_for(process, std::move(references));
+    if (current) {
+      // If a source has gone, the program keeps the files that it has.
+      auto files = recipe.and_then(&Recipe::files);
+      if (files && !files->are_on_disk()) measured.changed_files = std::move(*files);
+      return {};
+    }
+    if (recipe && !process.spec.volume.empty()) {
+      KEELSON_LET(path, volume_path(process, context));
+      if (path) recipe->variables[volume_variable] = *path;
+      if (!path) recipe = fail(std::move(path.error()));
+    }
+    measured.recipe = std::move(recipe).and_then(if_sound);
+    if (!measured.recipe) return {};
+    KEELSON_LET(conflict, port_conflict(process, measured.seen, context));
+    if (conflict) measured.recipe = fail(std::move(*conflict));
+    return {};
+  }
+
+  Result<Possible<Path>> volume_path(const ProcessObject& process, Context& context) const {
+    const Key key{process.metadata.ns, process.spec.volume};
+    KEELSON_LET(object, context.get<volume::Volume>(key.ns, key.name));
+    if (!object) {
+      return Possible<Path>(obstacle("VolumeNotReady", "Volume {} is not on this node", key.name));
+    }
+    auto path = shelf_.find(key);
+    if (path) return Possible<Path>(std::move(*path));
+    // A preview cannot make the directory, so any that exists stands for it.
+    if (context.previewing() && object->status.data_id.empty()) return Possible<Path>("/");
+    if (path.error().code != Code::failed_precondition) return fail(path.error());
+    return Possible<Path>(obstacle("VolumeNotReady", "{}", path.error().message));
+  }
+
+  // For what the leader says is not this node's to run. It gets no pass here.
+  bool evict(const Key& key, std::optional<std::chrono::milliseconds> limit) const {
+    const auto seen = machine_->observe(key);
+    if (!seen) return machine_->is_supervised(key).value_or(true);
+    if (!seen->may_be_alive()) return false;
+    const Notes notes = seen->run ? seen->run->notes : Notes{};
+    const std::chrono::milliseconds own = notes.grace;
+    const int64_t grace_ms = std::min(own, limit.value_or(own)).count();
+    // Either is tried again at the next heartbeat if it fails.
+    if (!seen->supervised) {
+      constexpr std::chrono::seconds patience(1);
+      std::ignore = machine_->launch(key, {.clear = true, .grace_ms = grace_ms}, notes, patience);
+    } else if (seen->run) {
+      std::ignore = machine_->request(
+          key, {.verb = shim::Verb::stop, .run = seen->run->state.run, .grace_ms = grace_ms});
+    }
+    return true;
+  }
+
   Possible<Recipe> recipe_for(const ProcessObject& process, References references) const {
+    if (!process.spec.node.empty() && process.spec.node != host_->identity.name) {
+      return obstacle("PinnedElsewhere", "it is pinned to node {}", process.spec.node);
+    }
     KEELSON_LET(account, find_account(process.spec.user, process.spec.group));
     const Key key = process.metadata.key();
     const auto files = machine_->files_directory(key, !account.is_servers());
-    return Recipe{key, process.spec, std::move(references), std::move(account), files};
+    return Recipe{key,   process.spec,    std::move(references), std::move(account),
+                  files, host_->variables};
   }
 
   static Possible<Recipe> if_sound(Recipe recipe) {
@@ -165,7 +272,10 @@ class ProcessController final : public controllers::Controller<Process, Measured
   }
 
   Result<> carry_out(const StartRun& step, const Context& context) {
-    const Recipe& recipe = step.recipe;
+    Recipe recipe = step.recipe;
+    KEELSON_LET(permit, keeper_.claim(recipe.key, step.version, step.fenced, context.stop_token()));
+    const absl::Cleanup end_claim = [&] { keeper_.settle(recipe.key); };
+    recipe.variables["KEELSON_FENCING_TOKEN"] = std::to_string(permit.token);
     const bool has_files = !recipe.spec.files.empty();
     KEELSON_TRY(machine_->prepare(recipe.key, has_files ? recipe.files_directory : ""));
     KEELSON_LET(files, or_error(recipe.files()));
@@ -175,15 +285,38 @@ class ProcessController final : public controllers::Controller<Process, Measured
     const absl::Cleanup settle = [&] { ports_.settle(recipe.key); };
     KEELSON_LET(launch, or_error(recipe.launch(ports)));
     launch.run = step.run;
+    launch.fence = std::move(permit.fence);
     Notes notes = step.notes;
     notes.ports = std::move(ports);
+    notes.token = permit.token;
+    if (!recipe.spec.volume.empty()) {
+      const shim::User& user = recipe.account.switch_to;
+      KEELSON_TRY(shelf_.attach({recipe.key.ns, recipe.spec.volume}, recipe.key.name,
+                                recipe.variables[volume_variable], {user.uid, user.gid}));
+    }
     return launch_in_pass(recipe.key, std::move(launch), notes, context);
+  }
+
+  // A fence is lifted only once the leader has stopped counting on it.
+  Result<> carry_out(const SetFence& step, const Context& context) {
+    shim::Request request{.verb = shim::Verb::fence, .run = step.run};
+    if (step.fenced) {
+      request.fence = keeper_.fence();
+    } else {
+      KEELSON_TRY(keeper_.claim(step.key, step.version, false, context.stop_token()));
+      keeper_.settle(step.key);
+    }
+    return tell_shim(step.key, request);
   }
 
   Result<> carry_out(const StopRun& step, const Context& /*context*/) {
     const std::chrono::milliseconds grace = step.grace;
-    const auto sent = machine_->request(
-        step.key, {.verb = shim::Verb::stop, .run = step.run, .grace_ms = grace.count()});
+    return tell_shim(step.key,
+                     {.verb = shim::Verb::stop, .run = step.run, .grace_ms = grace.count()});
+  }
+
+  Result<> tell_shim(const Key& key, const shim::Request& request) const {
+    const auto sent = machine_->request(key, request);
     // A shim that no longer listens is about to exit, or has.
     if (!sent && sent.error().code != Code::unavailable) return fail(sent.error());
     return {};
@@ -196,7 +329,8 @@ class ProcessController final : public controllers::Controller<Process, Measured
                          : launch_in_pass(step.key, launch, step.notes, context);
   }
 
-  Result<> carry_out(const EraseRecords& step, const Context& /*context*/) {
+  Result<> carry_out(const EraseRecords& step, const Context& context) {
+    keeper_.release(step.key, context.stop_token());
     ports_.record(step.key, {});
     return machine_->erase(step.key);
   }
@@ -205,16 +339,19 @@ class ProcessController final : public controllers::Controller<Process, Measured
     return files.write();
   }
 
+  const std::shared_ptr<Host> host_;
   const std::shared_ptr<Machine> machine_;
+  const volume::Shelf shelf_;
   PortBook ports_;
   controllers::Waker waker_;
   std::unique_ptr<RunWatcher> watcher_;
+  node::Keeper keeper_;  // Last, since its thread uses the rest.
 };
 
 }  // namespace
 
-std::shared_ptr<controllers::Reconciler> make_controller(std::shared_ptr<Host> host) {
-  return std::make_shared<ProcessController>(host->machine);
+std::shared_ptr<MachineController> make_controller(std::shared_ptr<Host> host) {
+  return std::make_shared<ProcessController>(std::move(host));
 }
 
 }  // namespace keelson::process

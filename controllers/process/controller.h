@@ -6,6 +6,7 @@
 
 #include "controllers/node/identity.h"
 #include "controllers/process/machine.h"
+#include "controllers/process/plan.h"
 #include "controllers/runtime/controller.h"
 
 namespace keelson::process {
@@ -19,6 +20,12 @@ struct Host {
   std::map<std::string, std::string> variables = {};
 };
 
-[[nodiscard]] std::shared_ptr<controllers::Reconciler> make_controller(std::shared_ptr<Host> host);
+class MachineController : public controllers::Controller<Process, Measured, Action> {
+ public:
+  using Controller::Controller;
+  virtual void report_soon() = 0;
+};
+
+[[nodiscard]] std::shared_ptr<MachineController> make_controller(std::shared_ptr<Host> host);
 
 }  // namespace keelson::process

@@ -110,7 +110,10 @@ void Port::fields(Fields& field) {
 void Probe::Exec::fields(Fields& field) { command_field(field, command); }
 
 void Probe::Tcp::fields(Fields& field) {
-  field("host", host).pattern("^[0-9a-fA-F.:]+$").max(max_label_bytes).doc("An IP address.");
+  field("host", host)
+      .pattern(R"(^([0-9a-fA-F.:]+|\$\(KEELSON_NODE_ADDRESS\))$)")
+      .max(max_label_bytes)
+      .doc("An IP address, or $(KEELSON_NODE_ADDRESS).");
   field("port", port)
       .required()
       .with({{"x-kubernetes-int-or-string", true}})

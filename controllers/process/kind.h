@@ -192,6 +192,8 @@ struct Process {
 using ProcessObject = controllers::Resource<Process>;
 
 inline constexpr const char* ready_condition = "Ready";
+// A reason for it, which the scheduler stores while the node is silent.
+inline constexpr const char* unreachable_reason = "NodeUnreachable";
 inline constexpr const char* process_finalizer = "keelson.dev/process";
 // Processes of one namespace with the same value are spread over the nodes. Sets give it.
 inline constexpr const char* spread_label = "keelson.dev/set";

@@ -13,6 +13,7 @@ namespace {
 
 // A shim's answer wakes the controller. This is for a shim that was too busy to be asked.
 constexpr std::chrono::seconds ask_again(2);
+constexpr std::chrono::milliseconds see_off_interval(100);
 
 // Quoted as for a shell, so that the reader sees where each word ends.
 void append_word(std::string* text, const std::string& word) {
@@ -37,28 +38,39 @@ std::string command_text(const Process::Spec& spec) {
 
 bool is_success(const Exit& exit) { return exit.reason == "Completed"; }
 
+// A record that has ended is out of date if the Process has run on another node since.
+const Run* own_run_of(const ProcessObject& process, const Sighting& seen) {
+  if (!seen.run || seen.run->notes.uid != process.metadata.uid) return nullptr;
+  const bool is_stale =
+      !seen.may_be_alive() && seen.run->notes.token < process.status.fencing_token;
+  return is_stale ? nullptr : &*seen.run;
+}
+
 class Planner {
  public:
   Planner(const ProcessObject& process, const Measured& measured, ProcessPlan& plan)
       : process_(process),
         measured_(measured),
         seen_(measured.seen),
-        own_run_(seen_.run && seen_.run->notes.uid == process.metadata.uid ? &*seen_.run : nullptr),
+        own_run_(own_run_of(process, seen_)),
         plan_(plan) {}
 
   void decide() {
     report_run();
-    if (seen_.is_abandoned()) return clear();
-    if (seen_.supervised) return tend();
-    if (!process_.deleting()) return start_if_due();
-    not_ready(Phase::stopping, "Deleted", "it has stopped");
-    if (seen_.has_directory) {
-      plan_.act("Erase its logs and files", EraseRecords{key()}).destructive();
+    if (seen_.is_abandoned()) {
+      clear();
+    } else if (seen_.supervised) {
+      tend();
+    } else if (process_.deleting() || is_moving()) {
+      let_go();
+    } else {
+      start_if_due();
     }
-    plan_.release();
+    defer_to_scheduler();
   }
 
  private:
+  [[nodiscard]] bool is_moving() const { return !process_.status.moving_to.empty(); }
   [[nodiscard]] Key key() const { return process_.metadata.key(); }
   [[nodiscard]] std::chrono::seconds grace() const {
     return process_.spec.termination_grace_period;
@@ -74,10 +86,52 @@ class Planner {
     plan_.status.last_exit = std::move(exit);
   }
 
+  // A node whose writes get through while its heartbeats do not would fight over the condition.
+  void defer_to_scheduler() {
+    const auto* stored = controllers::find_condition(process_.conditions, ready_condition);
+    if (measured_.in_touch || stored == nullptr || stored->reason != unreachable_reason) return;
+    const bool is_unknown = stored->status == controllers::Condition::Status::unknown;
+    plan_.condition(ready_condition, is_unknown ? std::nullopt : std::optional(false),
+                    stored->reason, stored->message);
+  }
+
+  void let_go() {
+    if (seen_.has_directory) {
+      plan_.act("Erase its logs and files", EraseRecords{key()}).destructive();
+    }
+    if (process_.deleting()) {
+      not_ready(Phase::stopping, "Deleted", "it has stopped");
+      return plan_.release();
+    }
+    not_ready(Phase::pending, "Moving", "it has stopped on node " + process_.status.node);
+    plan_.status.node.clear();
+    plan_.status.fenced = false;
+  }
+
+  // The next leader takes `status.fenced` on trust. So it is set only once the run is fenced, and
+  // is cleared before a run can be without a fence.
+  void disown_fence() {
+    if (process_.status.fenced && !measured_.wants_fence) {
+      plan_.save_status("Record that it is no longer fenced");
+    }
+  }
+
+  void adjust_fence() {
+    const shim::State& state = seen_.run->state;
+    if (!state.can_fence || !measured_.in_touch || state.fenced == measured_.wants_fence) return;
+    disown_fence();
+    plan_.act(
+        measured_.wants_fence ? "Tie it to the node's lease" : "Untie it from the node's lease",
+        SetFence{key(), state.run, process_.metadata.version, measured_.wants_fence});
+    plan_.again_after(ask_again);
+  }
+
   // With no run of its own on this machine, the stored status is all that is known.
   void report_run() {
     Process::Status& status = plan_.status;
     status.pid = 0;
+    status.fenced =
+        measured_.wants_fence && (!seen_.may_be_alive() || (seen_.run && seen_.run->state.fenced));
     if (own_run_ == nullptr) {
       if (status.phase == Phase::running && !status.spec_hash.empty()) {
         report_exit(Exit{.reason = "Lost", .message = "this machine has no record of its run"});
@@ -87,6 +141,7 @@ class Planner {
     if (seen_.supervised) status.pid = own_run_->pid();
     status.restarts = own_run_->notes.restarts;
     status.start_time = from_unix_millis(own_run_->state.started_unix_ms);
+    status.fencing_token = own_run_->notes.token;
     status.ports = own_run_->notes.ports;
     status.spec_hash = own_run_->notes.spec_hash;
     const std::optional<Exit> exit = own_run_->exit();
@@ -96,7 +151,8 @@ class Planner {
   void clear() {
     const char* why = seen_.rebooted ? "the machine restarted" : "its shim is gone";
     not_ready(Phase::stopping, seen_.rebooted ? "Rebooted" : "Lost", why);
-    const ClearRun action{key(), {.grace = grace()}};
+    const bool was_fenced = seen_.run && seen_.run->state.fenced;
+    const ClearRun action{key(), {.grace = was_fenced ? std::chrono::seconds() : grace()}};
     if (seen_.survivors == 0) {
       plan_.act(fmt::format("Record that its run has ended, since {}", why), action);
       return;
@@ -113,8 +169,12 @@ class Planner {
     }
     if (seen_.run->state.phase != shim::Phase::running) return await_stop();
     if (process_.deleting()) {
-      stop("Deleted", fmt::format("Stop pid {}", seen_.run->pid()));
+      see_off("Deleted", fmt::format("Stop pid {}", seen_.run->pid()));
+    } else if (is_moving()) {
+      see_off("Moving", fmt::format("Stop pid {}, to move it to node {}", seen_.run->pid(),
+                                    process_.status.moving_to));
     } else if (is_current_run(seen_, process_, measured_.spec_hash)) {
+      adjust_fence();
       keep_running();
     } else {
       replace();
@@ -152,14 +212,21 @@ class Planner {
         .event("Stopping");
   }
 
+  void see_off(std::string reason, std::string description) {
+    if (!measured_.in_use) {
+      stop(std::move(reason), std::move(description));
+      return;
+    }
+    not_ready(Phase::stopping, "Leaving", "it stops once no more work is sent to it");
+    plan_.again_after(see_off_interval);
+  }
+
   // The old run is left alone for as long as the new one could not start.
   void replace() {
     const std::string description =
         fmt::format("Stop pid {}, to start `{}`", seen_.run->pid(), command_text(process_.spec));
-    if (measured_.recipe) {
-      stop("SpecChanged", description);
-      return;
-    }
+    if (measured_.recipe) return see_off("SpecChanged", description);
+    adjust_fence();
     const Obstacle& obstacle = measured_.recipe.error();
     not_ready(own_run_ != nullptr ? Phase::running : Phase::pending, obstacle.reason,
               obstacle.message + "; the earlier program is left running");
@@ -175,8 +242,9 @@ class Planner {
                 .ports = plan_.status.ports,
                 .grace = grace(),
                 .previous_exit = exit};
-    // A run that the server stopped has not had its say, so the restart policy does not apply.
-    if (!exit || plan_.status.spec_hash != measured_.spec_hash || exit->reason == "Stopped") {
+    // A run that Keelson stopped has not had its say, so the restart policy does not apply.
+    if (!exit || plan_.status.spec_hash != measured_.spec_hash || exit->reason == "Stopped" ||
+        exit->reason == "Fenced") {
       return start(Phase::pending, "Start", std::move(notes));
     }
     const RestartPolicy policy = process_.spec.restart_policy;
@@ -213,9 +281,18 @@ class Planner {
       plan_.act(std::move(description), StartRun{}).blocked(obstacle.reason, obstacle.message);
       return;
     }
-    not_ready(phase, "Starting", "it is starting");
+    if (measured_.refusal) {
+      // Asking again may fail again, and a pass that fails stores no status at its end.
+      not_ready(phase, measured_.refusal->reason, measured_.refusal->message);
+      plan_.save_status("Record why it has not started");
+    } else {
+      not_ready(phase, "Starting", "it is starting");
+      disown_fence();
+    }
     const int64_t run = seen_.run ? seen_.run->state.run + 1 : 1;
-    plan_.act(std::move(description), StartRun{*measured_.recipe, run, std::move(notes)})
+    plan_
+        .act(std::move(description), StartRun{*measured_.recipe, run, std::move(notes),
+                                              process_.metadata.version, measured_.wants_fence})
         .event("Started");
   }
 

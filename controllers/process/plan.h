@@ -17,6 +17,11 @@ struct Measured {
   Possible<Recipe> recipe;
   // Set if the right run is under way, and its files differ from their sources.
   std::optional<ProjectedFiles> changed_files;
+
+  bool in_touch = true;      // The node has its lease.
+  bool wants_fence = false;  // It could be started elsewhere, so it must stop without the lease.
+  std::optional<Obstacle> refusal;  // Why the leader did not let it start when last asked.
+  bool in_use = false;              // Its run is to be stopped, but is still being sent work.
 };
 
 // The steps that act on the machine. None waits for a program to end: the shim's next record wakes
@@ -24,7 +29,15 @@ struct Measured {
 struct StartRun {
   Recipe recipe;
   int64_t run = 0;
-  Notes notes;  // Its ports are those of the run before.
+  Notes notes;       // Its ports are those of the run before.
+  Revision version;  // Of its Process.
+  bool fenced = false;
+};
+struct SetFence {
+  Key key;
+  int64_t run = 0;
+  Revision version;
+  bool fenced = false;
 };
 struct StopRun {
   Key key;
@@ -39,7 +52,7 @@ struct ClearRun {
 struct EraseRecords {
   Key key;
 };
-using Action = std::variant<StartRun, StopRun, ClearRun, EraseRecords, ProjectedFiles>;
+using Action = std::variant<StartRun, SetFence, StopRun, ClearRun, EraseRecords, ProjectedFiles>;
 
 using ProcessPlan = controllers::PlanFor<Process, Action>;
 

@@ -14,8 +14,10 @@ class LocalProcesses final : public Processes {
       : host_(std::move(host)), machine_(host_->machine), controller_(make_controller(host_)) {}
 
   const std::string& node_name() const override { return host_->identity.name; }
+  std::string machine_id() const override { return host_->identity.machine(); }
   const node::Facts& facts() const override { return host_->options.facts; }
   std::shared_ptr<Machine> machine() const override { return machine_; }
+  void report_soon() override { controller_->report_soon(); }
   void set_departures(std::shared_ptr<Departures> departures) override {
     host_->departures = std::move(departures);
   }
@@ -46,7 +48,7 @@ class LocalProcesses final : public Processes {
 
   const std::shared_ptr<Host> host_;
   const std::shared_ptr<Machine> machine_;
-  const std::shared_ptr<controllers::Reconciler> controller_;
+  const std::shared_ptr<MachineController> controller_;
   Streams logs_{max_log_streams};
   Streams execs_{max_exec_streams};
 };

@@ -47,8 +47,12 @@ class Processes {
   virtual ~Processes() = default;
 
   [[nodiscard]] virtual const std::string& node_name() const = 0;
+  [[nodiscard]] virtual std::string machine_id() const = 0;
   [[nodiscard]] virtual const node::Facts& facts() const = 0;
   [[nodiscard]] virtual std::shared_ptr<Machine> machine() const = 0;
+
+  // Sends the leader a heartbeat soon.
+  virtual void report_soon() = 0;
 
   // Call these before `Runtime::create`. The variable is given to every program that starts later.
   virtual void set_departures(std::shared_ptr<Departures> departures) = 0;

@@ -24,6 +24,7 @@ Possible<Environment> main_environment(const Recipe& recipe, const std::vector<P
   environment.set("USER", recipe.account.name);
   environment.set("KEELSON_NAME", recipe.key.name);
   environment.set("KEELSON_NAMESPACE", recipe.key.ns);
+  for (const auto& [name, value] : recipe.variables) environment.set(name, value);
   if (!recipe.spec.files.empty()) environment.set("KEELSON_FILES", recipe.files_directory);
   for (const Port& port : ports) {
     const std::string name = absl::AsciiStrToUpper(absl::StrReplaceAll(port.name, {{"-", "_"}}));
@@ -87,7 +88,8 @@ Possible<shim::Probe> probe_for(const std::optional<Probe>& spec, const Environm
   const Probe::Tcp& address = spec->http ? *spec->http : spec->tcp.value();
   KEELSON_LET(port, probed_port(address.port, ports));
   probe.kind = spec->http ? shim::ProbeKind::http : shim::ProbeKind::tcp;
-  probe.host = address.host;
+  KEELSON_LET(host, environment.expand_public(address.host));
+  probe.host = std::move(host);
   probe.port = port;
   if (spec->http) probe.path = spec->http->path;
   return probe;

@@ -1,6 +1,8 @@
 // controllers/process/recipe.h: turns a spec, and all that it refers to, into what a shim runs.
 #pragma once
 #include <filesystem>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "controllers/process/account.h"
@@ -20,6 +22,7 @@ struct Recipe {
   References references;
   Account account;
   std::filesystem::path files_directory;
+  std::map<std::string, std::string> variables = {};  // The node's. The spec may replace them.
 
   // These two are pure. `ports` are the spec's, each with its number. The launch lacks what only
   // the machine knows: its run, notes, directory, mark and cgroup.

@@ -22,6 +22,8 @@ std::pair<std::string, std::string> reason_and_message(const shim::State& state)
       return {"Interrupted", "its shim was told to end by someone other than the server"};
     case shim::Cause::rebooted:
       return {"Rebooted", "the machine restarted while it ran"};
+    case shim::Cause::fenced:
+      return {"Fenced", state.message.empty() ? "its node's lease ran out" : state.message};
     case shim::Cause::lost:
     case shim::Cause::none:
       break;
@@ -39,6 +41,7 @@ void Notes::fields(Fields& field) {
   field("ports", ports);
   field("graceSeconds", grace);
   field("previousExit", previous_exit);
+  field("token", token);
 }
 
 int Run::pid() const { return state.finished_unix_ms == 0 ? state.main.pid : 0; }

@@ -20,6 +20,7 @@ struct Notes {
   std::vector<Port> ports;
   std::chrono::seconds grace{0};  // For stopping it when its Process is no longer known.
   std::optional<Exit> previous_exit;
+  int64_t token = 0;
 
   void fields(Fields& field);
 };
@@ -44,6 +45,7 @@ struct Sighting {
   size_t survivors = 0;
   bool rebooted = false;  // Since the run started.
 
+  [[nodiscard]] bool may_be_alive() const { return supervised || is_abandoned(); }
   // A shim died, and left its record open or its programs running.
   [[nodiscard]] bool is_abandoned() const {
     return !supervised && (survivors > 0 || (run && !run->is_finished()));

@@ -51,6 +51,12 @@ void visit(auto& field, Is<Limit> auto& limit) {
   field("value", limit.value);
 }
 
+void visit(auto& field, Is<Fence> auto& fence) {
+  field("lease_path", fence.lease_path);
+  field("until_ms", fence.until_ms);
+  field("grace_ms", fence.grace_ms);
+}
+
 void visit(auto& field, Is<Launch> auto& launch) {
   field("clear", launch.clear);
   field("run", launch.run);
@@ -67,6 +73,7 @@ void visit(auto& field, Is<Launch> auto& launch) {
   field("grace_ms", launch.grace_ms);
   field("log_file_bytes", launch.log_file_bytes);
   field("log_files", launch.log_files);
+  field("fence", launch.fence);
 }
 
 void visit(auto& field, Is<State> auto& state) {
@@ -86,6 +93,8 @@ void visit(auto& field, Is<State> auto& state) {
   field("started_unix_ms", state.started_unix_ms);
   field("finished_unix_ms", state.finished_unix_ms);
   field("ran_ms", state.ran_ms);
+  field("can_fence", state.can_fence);
+  field("fenced", state.fenced);
 }
 
 void visit(auto& field, Is<Request> auto& request) {
@@ -96,6 +105,7 @@ void visit(auto& field, Is<Request> auto& request) {
   field("terminal", request.terminal);
   field("columns", request.columns);
   field("rows", request.rows);
+  field("fence", request.fence);
 }
 
 class Writer {

@@ -44,6 +44,7 @@ enum class Cause : std::uint8_t {
   interrupted,   // Someone else asked the shim to end, as when the machine shuts down.
   lost,          // The shim died, so the outcome is unknown.
   rebooted,
+  fenced,  // The node's lease ran out.
 };
 
 struct Probe {
@@ -77,6 +78,14 @@ struct Limit {
   std::int64_t value = 0;
 };
 
+// Ties a run to its node's lease: see lease_file.h.
+struct Fence {
+  std::string lease_path;  // Empty: the run is not fenced.
+  // The lease as it was when the leader gave its leave. Later renewals are in the file.
+  std::int64_t until_ms = 0;
+  std::int64_t grace_ms = 0;
+};
+
 struct Launch {
   // Starts nothing: stops whatever a dead shim left running, and closes that shim's record.
   bool clear = false;
@@ -96,6 +105,7 @@ struct Launch {
   std::int64_t grace_ms = 0;
   std::int64_t log_file_bytes = 0;
   int log_files = 0;
+  Fence fence;
 };
 
 struct State {
@@ -115,18 +125,21 @@ struct State {
   std::int64_t started_unix_ms = 0;
   std::int64_t finished_unix_ms = 0;
   std::int64_t ran_ms = 0;  // By the monotonic clock.
+  bool can_fence = false;   // The shims of earlier releases cannot.
+  bool fenced = false;
 };
 
-enum class Verb : std::uint8_t { none, stop, exec };
+enum class Verb : std::uint8_t { none, stop, exec, fence };
 
 struct Request {
   Verb verb = Verb::none;
-  std::int64_t run = 0;              // stop: ignored by the shim of another run.
+  std::int64_t run = 0;              // stop, fence: ignored by the shim of another run.
   std::int64_t grace_ms = 0;         // stop: a repeat can shorten the wait, and never extends it.
   std::vector<std::string> command;  // exec
   bool terminal = false;             // exec
   int columns = 0;
   int rows = 0;
+  Fence fence;  // fence: sets or lifts it.
 };
 
 // After an exec request, each packet is one of these bytes and a payload.

@@ -4,12 +4,14 @@
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <memory>
 #include <string>
 
 #include "controllers/plane/control_plane.h"
 #include "tools/client/flags.h"
 #include "tools/daemon/daemon.h"
+#include "tools/node/flags.h"
 #include "tools/serve/serve.h"
 #include "tools/service/flags.h"
 
@@ -19,6 +21,9 @@ namespace {
 struct ServeFlags {
   PlaneOptions plane = {.listen = "127.0.0.1:7443"};
   std::string log_level = "info";
+  std::chrono::seconds node_lease =
+      std::chrono::floor<std::chrono::seconds>(plane.node_timing.lease);
+  std::chrono::seconds node_lost_after{};
 };
 
 Result<int> serve(const ServeFlags& flags) {
@@ -53,6 +58,22 @@ void add_history_flags(CLI::App& command, PlaneOptions& plane) {
   add_duration_flag(command, "--archive-snapshot-interval", plane.archive.snapshot_interval,
                     "How often the archive takes a snapshot")
       ->needs(archive);
+}
+
+void add_node_flags(CLI::App& command, ServeFlags& flags) {
+  add_fact_flags(command, flags.plane.node);
+  add_duration_flag(command, "--node-lease", flags.node_lease,
+                    "How long a node that is cut off keeps running what could move");
+  add_duration_flag(command, "--node-lost-after", flags.node_lost_after,
+                    "The silence after which that is started elsewhere; 0 is 5/3 of the lease");
+}
+
+node::Timing node_timing_of(const ServeFlags& flags) {
+  // Past this it is refused anyway, and must not overflow first.
+  constexpr std::chrono::seconds longest = std::chrono::days(2);
+  node::Timing timing = node::Timing::scaled_to(std::min(flags.node_lease, longest));
+  if (flags.node_lost_after.count() != 0) timing.lost = std::min(flags.node_lost_after, longest);
+  return timing;
 }
 
 void add_store_flags(CLI::App& command, SharedStore& store) {
@@ -114,6 +135,7 @@ void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> ad
       .add_option("--node-name", flags->plane.node_name,
                   "The name of this machine's Node; by default, made from the host's")
       ->type_name("NAME");
+  add_node_flags(command, *flags);
   add_history_flags(command, flags->plane);
   add_service_flags(command, flags->plane.services);
   add_store_flags(command, flags->plane.shared_store);
@@ -123,6 +145,7 @@ void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> ad
   on_run(command, [flags, &command, adjust = std::move(adjust)] {
     if (command.count("--history") > 0)
       flags->plane.shared_store.history = flags->plane.history.age;
+    flags->plane.node_timing = node_timing_of(*flags);
     if (adjust) adjust(flags->plane);
     return serve(*flags);
   });

@@ -39,15 +39,24 @@ Supervisor::Supervisor(const Launch& launch, RunDirectory& directory)
   state_.mark = launch.mark;
   state_.shim = identify(::getpid()).value_or(Identity{});
   state_.started_unix_ms = unix_millis();
+  state_.can_fence = true;
+  state_.fenced = !launch.fence.lease_path.empty();
 }
 
 void Supervisor::start() {
   // Recorded first, so that not even a power loss lets the same run start twice.
   if (!directory_.publish(state_)) fail("cannot write the record in " + launch_.directory);
   try {
-    start_programs();
-    state_.phase = Phase::running;
-    judge_readiness();
+    set_fence(launch_.fence);
+    obey_lease();
+    if (state_.phase == Phase::starting) {
+      start_programs();
+      state_.phase = Phase::running;
+      keep_fenced();
+    } else {
+      state_.finished_unix_ms = unix_millis();
+    }
+    if (state_.phase == Phase::running) judge_readiness();
   } catch (const Failure& failure) {
     state_.finished_unix_ms = unix_millis();
     begin_stop(Cause::start_failed, Millis(launch_.grace_ms), failure.what());
@@ -67,11 +76,14 @@ void Supervisor::start_programs() {
 void Supervisor::supervise() {
   while (reap_children()) {
     if (state_.phase == Phase::running) keep_running();
+    keep_fenced();
     if (state_.phase == Phase::stopping) keep_stopping();
     repair_directory_if_due();
     publish_changes();
     wait_for_events();
+    obey_lease();  // Before reaping, so that what the guard has killed is known to be fenced.
   }
+  fencing_.reset();
   if (!directory_.is_deleted()) {
     for (LogWriter* log : logs()) log->finish();
   }
@@ -89,6 +101,10 @@ void Supervisor::wait_for_events() {
   for (const LogWriter* log : writers) watch(log->read_end());
   for (const Fd& peer : peers_) watch(peer.get());
   watch(peers_.size() < max_waiting_peers ? listener_.get() : -1);
+  if (fencing_) {
+    watch(fencing_->lease().alarm());
+    watch(fencing_->guard_tie());
+  }
   if (::poll(fds.data(), fds.size(), millis_until(next_deadline())) <= 0) return;
 
   auto next = fds.begin();
@@ -152,6 +168,12 @@ void Supervisor::take_request(const Fd& peer) {
   if (!request) return;
   if (request->verb == Verb::stop && request->run == launch_.run) {
     begin_stop(Cause::stopped, Millis(request->grace_ms));
+  } else if (request->verb == Verb::fence && request->run == launch_.run) {
+    try {
+      if (state_.phase == Phase::running) set_fence(request->fence);
+    } catch (const Failure&) {
+      return;  // The record still says that it is not fenced, so the server asks again.
+    }
   } else if (request->verb == Verb::exec && state_.phase == Phase::running) {
     try {
       fork_helper(peer, [&](const Fd& kept) {
@@ -161,6 +183,38 @@ void Supervisor::take_request(const Fd& peer) {
     } catch (const Failure& failure) {
       write_fully(peer.get(), static_cast<char>(Channel::failure) + std::string(failure.what()));
     }
+  }
+}
+
+void Supervisor::set_fence(const Fence& fence) {
+  if (fence.lease_path.empty()) {
+    fencing_.reset();
+  } else if (!fencing_) {
+    fencing_.emplace(launch_, fence);
+  }
+  state_.fenced = fencing_.has_value();
+  changed_ = true;
+}
+
+void Supervisor::obey_lease() {
+  if (!fencing_ || !fencing_->lease().has_run_out()) return;
+  // A stop that is under way was given its grace earlier, so only its deadline can be compared.
+  const Millis left = fencing_->lease().time_until_kill();
+  stopper_.kill_after(left);
+  if (state_.phase != Phase::stopping) {
+    begin_stop(Cause::fenced, std::min(left, Millis(launch_.grace_ms)));
+  }
+}
+
+void Supervisor::keep_fenced() {
+  if (!fencing_) return;
+  // Each program leads a process group of its own.
+  std::vector<int> groups{state_.main.pid};
+  for (const Sidecar& sidecar : sidecars_) groups.push_back(sidecar.pid());
+  try {
+    fencing_->cover(groups);
+  } catch (const Failure& failure) {
+    begin_stop(Cause::fenced, Millis(), failure.what());
   }
 }
 
@@ -232,7 +286,7 @@ void Supervisor::keep_stopping() {
   if (main_running_) {
     for (const Sidecar& sidecar : sidecars_) spared.push_back(sidecar.pid());
   }
-  stopper_.step(spared);
+  stopper_.step(spared, fencing_ ? fencing_->guard_pid() : -1);
 }
 
 void Supervisor::publish_changes() {

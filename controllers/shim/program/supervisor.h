@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "controllers/shim/program/fencing.h"
 #include "controllers/shim/program/log_writer.h"
 #include "controllers/shim/program/prober.h"
 #include "controllers/shim/program/run_directory.h"
@@ -34,6 +35,9 @@ class Supervisor {
   void take_signals();
   void repair_directory_if_due();
   void take_request(const Fd& peer);
+  void set_fence(const Fence& fence);
+  void obey_lease();
+  void keep_fenced();
   // Returns false once no child is left.
   bool reap_children();
   void record_exit(int wait_status);
@@ -54,6 +58,7 @@ class Supervisor {
   Prober readiness_;
   Prober liveness_;
   TreeStopper stopper_;
+  std::optional<Fencing> fencing_;
   Clock::time_point started_at_ = Clock::now();
   Clock::time_point repair_at_ = never;
   bool main_running_ = false;

@@ -12,12 +12,13 @@ namespace keelson::shim {
 
 void TreeStopper::kill_after(Millis grace) { kill_at_ = std::min(kill_at_, Clock::now() + grace); }
 
-void TreeStopper::step(const std::vector<int>& spared) {
+void TreeStopper::step(const std::vector<int>& spared, int guard) {
   // Orphans are handed to the shim without a signal, and a killed process may have just forked.
   constexpr Millis recheck(100);
   next_step_ = Clock::now() + recheck;
 
   std::vector<Identity> roots = children_of(::getpid());
+  std::erase_if(roots, [&](const Identity& root) { return root.pid == guard; });
   if (Clock::now() >= kill_at_) {
     kill_cgroup(cgroup_);
     for (const Identity& process : with_descendants(roots)) send_signal(process, SIGKILL);

@@ -22,7 +22,8 @@ class TreeStopper {
 
   // Signals whoever is due. The children named in `spared`, and all below them, get no SIGTERM yet.
   // Call it again whenever a child has ended, and at `next_step`.
-  void step(const std::vector<int>& spared);
+  // The child `guard` is no part of the tree.
+  void step(const std::vector<int>& spared, int guard);
   [[nodiscard]] Clock::time_point next_step() const { return next_step_; }
 
  private:
