@@ -182,7 +182,7 @@ class RunningHub final : public Hub {
       if (!applicant.head && *head) applicant.head = **head;
       if (!applicant.head) {
         applicant.exchange->respond(rest::status_response(head->error()));
-      } else if (view_.has_reached(applicant.head)) {
+      } else if (view_.seek(applicant.head)) {
         admit(location, applicant);
       } else if (!applicant.exchange->closed()) {
         ++at;

@@ -100,7 +100,13 @@ Mailbox::Wanted wanted_entry(const Site& site, const placement::Item& item) {
 Mailbox::Reported reported_entry(const Site& site, const std::string& key, const Report& report) {
   placement::ObjectKey name = placement::ObjectKey::parse(key);
   const placement::Item* item = find_item(site.bundle->items, key);
-  const bool up_to_date = item != nullptr && site.has_applied(*item);
+  if (item == nullptr) {
+    // What has left the mailbox shows no status, even if the site is away and has not heard.
+    const bool has_heard = report.state == State::removing || report.state == State::kept;
+    return {std::move(name.resource), std::move(name.ns), std::move(name.name),
+            has_heard ? report.state : State::removing, has_heard ? report.message : ""};
+  }
+  const bool up_to_date = site.has_applied(*item);
   return {.resource = std::move(name.resource),
           .ns = std::move(name.ns),
           .name = std::move(name.name),
@@ -170,6 +176,7 @@ Verdict judge_summary(int64_t generation, const Result<summary::StatusSummary::S
 
 Json mailbox_of(const Site& site, Extent extent) {
   controllers::Resource<Mailbox> mailbox(site.location.name);
+  mailbox.metadata.uid = site.location.uid;
   mailbox.metadata.labels = site.location.labels;
   mailbox.metadata.created = site.location.created;
   for (const auto& load : site.bundle->loads) mailbox.spec.placements.push_back(load->placement);

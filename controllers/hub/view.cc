@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "controllers/runtime/guarded_call.h"
 #include "controllers/runtime/work_queue.h"
 
 namespace keelson::hub {
@@ -47,14 +48,20 @@ Result<> View::read() {
     return take(kind, std::move(object), gone);
   };
   if (!mirror_) {
+    const auto on_ready = [this] {
+      has_news_ = true;
+      wake_();
+    };
+    sought_ = {};
     fleet_ = {};
     publisher_.begin_snapshot();
     KEELSON_LET(mirror, placement::Mirror::open(client_, {wide_ ? concerns_hub : describes_fleet},
-                                                wake_, visit));
+                                                on_ready, visit));
     publisher_.end_snapshot();
     mirror_ = std::move(mirror);
   }
-  KEELSON_TRY(mirror_->advance(visit));
+  // On etcd, each look at a watch is a request.
+  if (has_news_.exchange(false) || is_behind()) KEELSON_TRY(mirror_->advance(visit));
   if (!wide_ || !fleet_.id().empty()) return {};
   return fail(Code::failed_precondition, "the namespace `default` is missing; restart the server");
 }
@@ -63,7 +70,7 @@ bool View::update() {
   const uint64_t rewinds = rewinds_;
   if (std::exchange(rewinds_seen_, rewinds) != rewinds) mirror_.reset();
   if (rewinds % 2 == 1 || placement::Steady::now() < retry_at_) return false;
-  if (const Result<> done = read(); !done) {
+  if (const Result<> done = controllers::guarded_call([this] { return read(); }); !done) {
     mirror_.reset();
     retry_at_ = placement::Steady::now() + read_backoff.after(++failures_);
     if (failures_ == read_failures_before_warning) {
@@ -79,13 +86,17 @@ bool View::update() {
 
 placement::Instant View::next_update() const {
   if (mirror_) {
-    return mirror_->is_behind() ? placement::Steady::now() + catch_up_pause : placement::never;
+    return is_behind() ? placement::Steady::now() + catch_up_pause : placement::never;
   }
   return rewinds_seen_ % 2 == 1 ? placement::never : retry_at_;
 }
 
-bool View::has_reached(Revision revision) const {
-  return wide_ && mirror_ && mirror_->position() >= revision;
+bool View::is_behind() const { return mirror_->is_behind() || mirror_->position() < sought_; }
+
+bool View::seek(Revision revision) {
+  if (!wide_ || !mirror_) return false;
+  sought_ = std::max(sought_, revision);
+  return mirror_->position() >= revision;
 }
 
 }  // namespace keelson::hub

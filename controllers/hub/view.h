@@ -30,10 +30,11 @@ class View {
   // Null unless it is whole.
   [[nodiscard]] const placement::Fleet* fleet() const { return mirror_ ? &fleet_ : nullptr; }
   [[nodiscard]] bool is_wide() const { return wide_; }
-  // Whether the fleet shows every commit up to `revision`.
-  [[nodiscard]] bool has_reached(Revision revision) const;
+  // Whether the fleet shows every commit up to `revision`. If not, later updates make for it.
+  [[nodiscard]] bool seek(Revision revision);
 
  private:
+  [[nodiscard]] bool is_behind() const;
   [[nodiscard]] Result<> read();
   [[nodiscard]] Result<> take(const placement::KindPtr& kind, Json object, bool gone);
 
@@ -41,7 +42,9 @@ class View {
   Publisher& publisher_;
   const std::function<void()> wake_;
   std::atomic<uint64_t> rewinds_ = 0;  // Odd during one.
+  std::atomic<bool> has_news_ = false;
   uint64_t rewinds_seen_ = 0;
+  Revision sought_;
   bool wide_ = false;
   placement::Fleet fleet_;
   std::optional<placement::Mirror> mirror_;

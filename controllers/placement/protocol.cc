@@ -57,8 +57,10 @@ Envelope Envelope::around(Json stored) {
   envelope.generation = old.value("generation", int64_t{0});
   if (old.contains("labels")) old["labels"].erase(std::string(resource::inert_label));
   if (old.contains("annotations")) {
-    old["annotations"].erase("kubectl.kubernetes.io/last-applied-configuration");
-    old["annotations"].erase(delivered_annotation);
+    // These say how the object came to be where it is. A site's `apply --prune` would go by them.
+    for (const char* local : {"kubectl.kubernetes.io/last-applied-configuration", "keelson.dev/last-applied", delivered_annotation}) {
+      old["annotations"].erase(local);
+    }
   }
   for (const char* kept : {"name", "namespace", "labels", "annotations"}) {
     if (!resource::member(old, kept).empty()) stored["metadata"][kept] = std::move(old[kept]);

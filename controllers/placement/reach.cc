@@ -6,6 +6,7 @@
 #include <array>
 
 #include "controllers/placement/fleet.h"
+#include "controllers/runtime/guarded_call.h"
 
 namespace keelson::placement {
 namespace {
@@ -169,7 +170,8 @@ Result<> preview_reach(resource::Client& client, const controllers::Proposal& pr
                                       }));
   before.resolve(snapshot.kinds);
   Fleet after = before;
-  KEELSON_TRY(imagine(client, proposal, snapshot.kinds, after));
+  // Nothing has checked the form of a proposed object whose kind is not served yet.
+  KEELSON_TRY(controllers::guarded_call([&] { return imagine(client, proposal, snapshot.kinds, after); }));
   add_objections(before, after, preview);
   add_deliveries(before, after, preview);
   return {};

@@ -55,7 +55,7 @@ void Sites::follow(const Fleet& fleet, Instant now) {
     Site& site = entry->second;
     site.silence = location.silence;
     const controllers::Metadata& metadata = location.metadata;
-    if (site.location.uid != metadata.uid || site.location.labels != metadata.labels ||
+    if (is_new || site.location.uid != metadata.uid || site.location.labels != metadata.labels ||
         site.location.generation != metadata.generation) {
       site.location = metadata;
       touches_[name].whole = true;
@@ -73,12 +73,8 @@ void Sites::rebundle(Site& site, const BundlePtr& bundle) {
   const Items none;
   each_difference(before ? before->items : none, bundle->items,
                   [&](const ItemPtr& old, const ItemPtr& now) {
-                    const std::string& key = (now ? now : old)->key;
-                    const Report* report = site.report_on(key);
-                    if (now || report == nullptr) return judge(site, key);
-                    // What has left the mailbox keeps no status here, even if the site is away.
-                    record(site, key, Report{.state = State::removing});
-                  });
+judge(site, (now ? now : old)->key);
+});
 }
 
 void Sites::judge(Site& site, const std::string& key) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "api/resource/codec.h"
+
 namespace keelson::summary {
 namespace {
 
@@ -139,7 +141,7 @@ StatusSummary::Status Table::status() const {
   size_t bytes = 0;
   for (const auto& group : groups) {
     if (std::ssize(status.rows) == spec().limit || bytes > max_table_bytes) break;
-    bytes += Json(status.rows.emplace_back(row_of(group))).dump().size();
+    bytes += resource::to_text(status.rows.emplace_back(row_of(group))).size();
   }
 
   status.locations = std::ssize(inputs_);

@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_controllers_edge keelson_controllers_hub keelson_controllers_testkit)
