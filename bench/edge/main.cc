@@ -27,7 +27,8 @@ constexpr std::chrono::minutes patience{5};
 Json process_of(int number, int version) {
   Json process = make::keelson_object(
       "Process", fmt::format("app-{}", number),
-      {{"command", {"/opt/shop/bin/app", "--config=/etc/shop/app.yaml", fmt::format("--version={}", version)}},
+      {{"command",
+        {"/opt/shop/bin/app", "--config=/etc/shop/app.yaml", fmt::format("--version={}", version)}},
        {"env", Json::array({{{"name", "MODE"}, {"value", "production"}}})}});
   process["metadata"]["namespace"] = "shop";
   return process;
@@ -35,23 +36,32 @@ Json process_of(int number, int version) {
 
 // As large as that of a running Process.
 std::string status_text(int64_t generation) {
-  const Json ready = {{"type", "Ready"}, {"status", "True"}, {"reason", "Running"},
-                      {"observedGeneration", generation}, {"lastTransitionTime", "2026-01-01T00:00:00Z"}};
+  const Json ready = {{"type", "Ready"},
+                      {"status", "True"},
+                      {"reason", "Running"},
+                      {"observedGeneration", generation},
+                      {"lastTransitionTime", "2026-01-01T00:00:00Z"}};
   Json scheduled = ready;
   scheduled["type"] = "Scheduled";
-  return Json{{"phase", "Running"}, {"pid", 12345}, {"node", "appliance"}, {"restarts", 0},
-              {"startedAt", "2026-01-01T00:00:00Z"}, {"observedGeneration", generation},
-              {"conditions", {ready, scheduled}}}.dump();
+  return Json{{"phase", "Running"},
+              {"pid", 12345},
+              {"node", "appliance"},
+              {"restarts", 0},
+              {"startedAt", "2026-01-01T00:00:00Z"},
+              {"observedGeneration", generation},
+              {"conditions", {ready, scheduled}}}
+      .dump();
 }
 
 // Reports each object as applied and ready, as soon as it has it.
 class SimulatedSite {
  public:
   SimulatedSite(const net::Endpoint& hub, const access::Credential& credential)
-      : link_(must(edge::Link::create({.hubs = {hub},
-                                       .ca_pem = credential.ca_pem,
-                                       .token = credential.secret,
-                                       .on_contents = [this](const auto& contents) { return take(contents); }}))) {}
+      : link_(must(edge::Link::create(
+            {.hubs = {hub},
+             .ca_pem = credential.ca_pem,
+             .token = credential.secret,
+             .on_contents = [this](const auto& contents) { return take(contents); }}))) {}
 
   void start() { link_->start(); }
 
@@ -61,7 +71,11 @@ class SimulatedSite {
     for (const auto& [key, parcel] : contents.parcels) {
       if (std::exchange(held_[key], parcel->digest) == parcel->digest) continue;
       KEELSON_LET(envelope, parcel->open());
-      changes[key] = {parcel->digest, envelope.generation, placement::State::applied, true, {},
+      changes[key] = {parcel->digest,
+                      envelope.generation,
+                      placement::State::applied,
+                      true,
+                      {},
                       status_text(envelope.generation)};
     }
     link_->report(std::move(changes));
@@ -79,11 +93,13 @@ class SimulatedFleet {
     all.reserve(all.size() + static_cast<size_t>(objects + sites));
     for (int i = 0; i < objects; ++i) all.push_back(process_of(i, 1));
     for (int64_t i = 0; i < sites; ++i) {
-      all.push_back(make::location(fmt::format("site-{}", i), {{"region", fmt::format("r{}", i % regions)}}));
+      all.push_back(
+          make::location(fmt::format("site-{}", i), {{"region", fmt::format("r{}", i % regions)}}));
     }
     hub_.apply(make::documents(all));
     for (int64_t i = 0; i < sites; ++i) join(fmt::format("site-{}", i));
-    summaries_ = must<std::unique_ptr<resource::Watch>>(client_->watch(make::own_type("statussummaries")));
+    summaries_ =
+        must<std::unique_ptr<resource::Watch>>(client_->watch(make::own_type("statussummaries")));
   }
 
   [[nodiscard]] int pid() { return hub_.child().pid(); }
@@ -97,26 +113,29 @@ class SimulatedFleet {
   }
 
   void change_one_object() {
-    must<Json>(client_->apply(make::own_type("processes"), process_of(0, ++version_), "bench", true));
+    must<Json>(
+        client_->apply(make::own_type("processes"), process_of(0, ++version_), "bench", true));
     await_summary();
   }
 
  private:
   static Json summary() {
-    return make::keelson_object("StatusSummary", "health", Json::parse(R"({
+    return make::keelson_object("StatusSummary", "health", Json::parse(R"json({
       "objects": {"resource": "processes"},
       "filter": "status.?phase == optional.of('Running')",
       "groupBy": [{"name": "region", "expression": "location.labels.region"}],
       "aggregates": [{"name": "ready", "function": "Count", "expression": "report.ready"},
-                     {"name": "generations", "function": "Sum", "expression": "status.observedGeneration"}]})"));
+                     {"name": "generations", "function": "Sum", "expression": "status.observedGeneration"}]})json"));
   }
 
   void join(const std::string& name) {
-    const Json made = must<Json>(admin_->post(std::string(access::tokens_path), {{"name", name}, {"role", "site"}}));
+    const Json made = must<Json>(
+        admin_->post(std::string(access::tokens_path), {{"name", name}, {"role", "site"}}));
     std::filesystem::create_directory(hub_.scratch() / name);
-    const access::Credential credential =
-        must(access::join({hub_.scratch() / name, resource::Role::site, {hub_.url()}, made["token"]}));
-    sites_.push_back(std::make_unique<SimulatedSite>(must(net::Endpoint::parse(hub_.url())), credential));
+    const access::Credential credential = must(
+        access::join({hub_.scratch() / name, resource::Role::site, {hub_.url()}, made["token"]}));
+    sites_.push_back(
+        std::make_unique<SimulatedSite>(must(net::Endpoint::parse(hub_.url())), credential));
   }
 
   // The sum of generations is right only once every site has reported the latest change.
@@ -127,15 +146,19 @@ class SimulatedFleet {
       ready += row[1].get<int64_t>();
       generations += row[2].get<int64_t>();
     }
-    return ready == site_count_ * objects_ && generations == site_count_ * (objects_ - 1 + version_);
+    return ready == site_count_ * objects_ &&
+           generations == site_count_ * (objects_ - 1 + version_);
   }
 
   void await_summary() {
     for (const auto deadline = net::Clock::now() + patience; net::Clock::now() < deadline;) {
-      const auto events = must<std::vector<resource::Event>>(summaries_->next(std::chrono::seconds(1)));
-      if (std::ranges::any_of(events, [&](const auto& event) { return is_complete(event.object); })) return;
+      const auto events =
+          must<std::vector<resource::Event>>(summaries_->next(std::chrono::seconds(1)));
+      if (std::ranges::any_of(events, [&](const auto& event) { return is_complete(event.object); }))
+        return;
     }
-    throw std::runtime_error("the summary stayed " + make::status_of(*client_, "statussummaries", "health").dump());
+    throw std::runtime_error("the summary stayed " +
+                             make::status_of(*client_, "statussummaries", "health").dump());
   }
 
   const int64_t site_count_;
@@ -156,12 +179,15 @@ void measure_fleet(const Table& table, int64_t sites, int objects, int rounds) {
   const auto timed = [&](void (SimulatedFleet::*work)()) {
     return with_cpu({fleet.pid()}, [&] { return milliseconds_of([&] { (fleet.*work)(); }); });
   };
-  table.add(row(fmt::format("connect, get {} objects", objects), "ms"), {timed(&SimulatedFleet::connect)});
+  table.add(row(fmt::format("connect, get {} objects", objects), "ms"),
+            {timed(&SimulatedFleet::connect)});
   const Revision before = fleet.head();
-  table.compare(row("one change, summarised", "ms"), rounds, [&] { return timed(&SimulatedFleet::change_one_object); });
+  table.compare(row("one change, summarised", "ms"), rounds,
+                [&] { return timed(&SimulatedFleet::change_one_object); });
   table.add(row("hub writes for a change", "writes"),
             {{.value = static_cast<double>(fleet.head().value - before.value) / rounds}});
-  table.add(row("hub memory, at its peak", "MiB"), {{.value = peak_resident_mebibytes(fleet.pid())}});
+  table.add(row("hub memory, at its peak", "MiB"),
+            {{.value = peak_resident_mebibytes(fleet.pid())}});
 }
 
 }  // namespace
@@ -172,7 +198,8 @@ int main(int argc, char** argv) {
   int objects = 100;
   int rounds = 9;
   keelson::bench::Program program(
-      "Measures a hub with simulated edge sites: how long one change takes to reach them all and be "
+      "Measures a hub with simulated edge sites: how long one change takes to reach them all and "
+      "be "
       "summarised, and the hub's memory",
       "tools/dev bench edge --sites 100,1000");
   program.flag("--sites", sites, "The sizes of fleet to measure");
@@ -181,6 +208,7 @@ int main(int argc, char** argv) {
   return program.run(argc, argv, [&] {
     keelson::cli::raise_open_file_limit();
     const keelson::bench::Table table("");
-    for (const std::int64_t count : sites) keelson::bench::measure_fleet(table, count, objects, rounds);
+    for (const std::int64_t count : sites)
+      keelson::bench::measure_fleet(table, count, objects, rounds);
   });
 }

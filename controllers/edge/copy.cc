@@ -24,6 +24,14 @@ std::vector<std::string> overlay_keys(Json& metadata, const char* name, const Js
   return keys;
 }
 
+// The site's scheduler and sets fill these in, and a Volume can never lose its node.
+void keep_volume_binding(const Json& live, Json& copy) {
+  for (const char* name : {"node", "request"}) {
+    const Json& chosen = member(live, "spec", name);
+    if (!chosen.is_null() && member(copy, "spec", name).is_null()) copy["spec"][name] = chosen;
+  }
+}
+
 bool says_ready(const Json& object) {
   const Json& generation = member(object, "metadata", "generation");
   const auto is_current = [&](const Json& part) {
@@ -62,6 +70,7 @@ Json wanted_copy(const std::string& key, const std::string& hub,
   Json copy = envelope.object;
   if (live.contains("status")) copy["status"] = live["status"];
   if (!live.is_null()) copy["metadata"] = member(live, "metadata");
+  if (key.starts_with("volumes.keelson.dev/")) keep_volume_binding(live, copy);
   Json& metadata = copy["metadata"];
   const Mark earlier = Mark::on(live, key).value_or(Mark());
   const Mark mark{key, hub, envelope.uid,

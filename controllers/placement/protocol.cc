@@ -58,7 +58,8 @@ Envelope Envelope::around(Json stored) {
   if (old.contains("labels")) old["labels"].erase(std::string(resource::inert_label));
   if (old.contains("annotations")) {
     // These say how the object came to be where it is. A site's `apply --prune` would go by them.
-    for (const char* local : {"kubectl.kubernetes.io/last-applied-configuration", "keelson.dev/last-applied", delivered_annotation}) {
+    for (const char* local : {"kubectl.kubernetes.io/last-applied-configuration",
+                              "keelson.dev/last-applied", delivered_annotation}) {
       old["annotations"].erase(local);
     }
   }

@@ -171,7 +171,8 @@ Result<> preview_reach(resource::Client& client, const controllers::Proposal& pr
   before.resolve(snapshot.kinds);
   Fleet after = before;
   // Nothing has checked the form of a proposed object whose kind is not served yet.
-  KEELSON_TRY(controllers::guarded_call([&] { return imagine(client, proposal, snapshot.kinds, after); }));
+  KEELSON_TRY(
+      controllers::guarded_call([&] { return imagine(client, proposal, snapshot.kinds, after); }));
   add_objections(before, after, preview);
   add_deliveries(before, after, preview);
   return {};

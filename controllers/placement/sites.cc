@@ -71,10 +71,9 @@ void Sites::rebundle(Site& site, const BundlePtr& bundle) {
     touches_[site.location.name].membership = true;
   }
   const Items none;
-  each_difference(before ? before->items : none, bundle->items,
-                  [&](const ItemPtr& old, const ItemPtr& now) {
-judge(site, (now ? now : old)->key);
-});
+  each_difference(
+      before ? before->items : none, bundle->items,
+      [&](const ItemPtr& old, const ItemPtr& now) { judge(site, (now ? now : old)->key); });
 }
 
 void Sites::judge(Site& site, const std::string& key) {

@@ -24,9 +24,11 @@ class MeddlingClient final : public controllers::ForwardingClient {
     }
     ForwardingClient::commit_async(std::move(commit), std::move(done));
   }
-  resource::Reply<resource::List> list(const resource::Type& type, const resource::Selection& selection,
+  resource::Reply<resource::List> list(const resource::Type& type,
+                                       const resource::Selection& selection,
                                        const resource::ListOptions& options) override {
-    if (type == unreadable) return resource::refuse(resource::Reason::unavailable, "the disk is ill");
+    if (type == unreadable)
+      return resource::refuse(resource::Reason::unavailable, "the disk is ill");
     return ForwardingClient::list(type, selection, options);
   }
 
@@ -54,24 +56,36 @@ class Applying : public testing::Test {
     for (int quiet = 0, turns = 0; quiet < 3; ++turns) {
       ASSERT_LT(turns, 100);
       const Revision before = must(placement::read_head(client));
-      quiet = must(applier->work()).value().empty() && must(placement::read_head(client)) == before ? quiet + 1 : 0;
+      quiet = must(applier->work()).value().empty() && must(placement::read_head(client)) == before
+                  ? quiet + 1
+                  : 0;
     }
   }
   // For what the applier must learn from a watch.
   bool settles(const std::function<bool()>& holds) {
-    return test::eventually([&] {
-      settle();
-      return holds();
-    }, std::chrono::seconds(20));
+    return test::eventually(
+        [&] {
+          settle();
+          return holds();
+        },
+        std::chrono::seconds(20));
   }
 
-  void restart() { applier.emplace(client, [] {}); }
-  void write(const Json& object) { must<resource::Written>(store->client().write(placement::put(object))); }
+  void restart() {
+    applier.emplace(client, [] {});
+  }
+  void write(const Json& object) {
+    must<resource::Written>(store->client().write(placement::put(object)));
+  }
   Json live(const Json& object) {
     return must<std::optional<Json>>(client.find(ref_for(object))).value_or(Json());
   }
-  bool is_intact(const Json& object) { return !live(object).is_null() && !resource::is_being_deleted(live(object)); }
-  const placement::Report& report(const Json& object) { return applier->reports().at(key_of(object)); }
+  bool is_intact(const Json& object) {
+    return !live(object).is_null() && !resource::is_being_deleted(live(object));
+  }
+  const placement::Report& report(const Json& object) {
+    return applier->reports().at(key_of(object));
+  }
 
   const Json shop = make::name_space("shop");
   const Json map = make::config_map("shop", "m");
@@ -85,7 +99,8 @@ class Applying : public testing::Test {
 TEST_F(Applying, containers_arrive_first_and_live_and_go_last) {
   deliver({widget, map, definition, shop});
   EXPECT_FALSE(resource::is_inert(live(shop)));
-  for (const Json& object : {widget, map, definition, shop}) EXPECT_EQ(report(object).state, State::applied);
+  for (const Json& object : {widget, map, definition, shop})
+    EXPECT_EQ(report(object).state, State::applied);
   EXPECT_TRUE(report(map).ready);
   EXPECT_FALSE(report(widget).ready);
 
@@ -231,11 +246,21 @@ TEST_F(Applying, a_refusal_quotes_nothing_of_a_secret) {
 TEST_F(Applying, ready_means_ready_for_the_present_generation) {
   deliver({shop, definition, widget});
   must<Json>(client.patch(ref_for(widget), Json::parse(R"({"status": {"observedGeneration": 1,
-    "conditions": [{"type": "Ready", "status": "True"}]}})"), resource::Subresource::status));
+    "conditions": [{"type": "Ready", "status": "True"}]}})"),
+                          resource::Subresource::status));
   EXPECT_TRUE(settles([&] { return report(widget).ready; }));
   deliver({shop, definition, make::widget("shop", "w", 2)});
   EXPECT_FALSE(report(widget).ready);
   EXPECT_THAT(report(widget).status, HasSubstr("Ready"));
+}
+
+TEST(Copy, of_a_volume_keeps_the_node_that_the_site_gave_it) {
+  const std::string key = "volumes.keelson.dev/shop/v";
+  const auto envelope =
+      placement::Envelope::around(make::keelson_object("Volume", "v", Json::object()));
+  Json live = wanted_copy(key, "h", envelope, {});
+  live["spec"]["node"] = "appliance";
+  EXPECT_EQ(wanted_copy(key, "h", envelope, live), live);
 }
 
 }  // namespace

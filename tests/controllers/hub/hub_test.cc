@@ -19,7 +19,8 @@ class UnreliableClient final : public controllers::ForwardingClient {
  public:
   using ForwardingClient::ForwardingClient;
 
-  resource::Reply<resource::List> list(const resource::Type& type, const resource::Selection& selection,
+  resource::Reply<resource::List> list(const resource::Type& type,
+                                       const resource::Selection& selection,
                                        const resource::ListOptions& options) override {
     if (type == resource::types::namespaces() && options.limit == 1) ++head_reads;
     if (!is_failing || type != resource::types::config_maps()) {
@@ -47,7 +48,8 @@ class HubAndLink : public testing::Test {
 
   void start() {
     const auto kinds = resource::compile_kinds(mailbox_definition(), {});
-    running = hub::Hub::start(client, *leadership, must<std::vector<resource::KindPtr>>(kinds).front());
+    running =
+        hub::Hub::start(client, *leadership, must<std::vector<resource::KindPtr>>(kinds).front());
     endpoint = must(server.listen({.host = "127.0.0.1"}, [this](const net::ExchangePtr& exchange) {
       exchange->request().path() == mailbox_path ? running->stream_mailbox(exchange, "a")
                                                  : running->hear_reports(exchange, "a");
@@ -57,12 +59,14 @@ class HubAndLink : public testing::Test {
 
   void dial() {
     link.reset();
-    link = must(edge::Link::create({.hubs = {endpoint}, .on_contents = [this](const Contents& contents) {
-      const std::lock_guard lock(mutex_);
-      Keys& keys = received_.emplace_back();
-      for (const auto& [key, parcel] : contents.parcels) keys.push_back(key);
-      return Result<>();
-    }}));
+    link = must(
+        edge::Link::create({.hubs = {endpoint}, .on_contents = [this](const Contents& contents) {
+                              const std::lock_guard lock(mutex_);
+                              Keys& keys = received_.emplace_back();
+                              for (const auto& [key, parcel] : contents.parcels)
+                                keys.push_back(key);
+                              return Result<>();
+                            }}));
     link->start();
   }
 
@@ -130,10 +134,11 @@ TEST_F(HubAndLink, the_middle_of_a_rewind_is_never_sent) {
 TEST_F(HubAndLink, a_mailbox_that_is_too_large_is_not_sent) {
   Load load{.placement = "p"};
   load.items.assign(max_mailbox_objects + 1, std::make_shared<const Item>());
-  const net::Endpoint address = must(server.listen({.host = "127.0.0.1"}, [&](const net::ExchangePtr& exchange) {
-    std::make_shared<hub::Follower>(exchange, "h", Subscription())
-        ->offer(Bundle::of({std::make_shared<const Load>(load)}), std::chrono::seconds(1));
-  }));
+  const net::Endpoint address =
+      must(server.listen({.host = "127.0.0.1"}, [&](const net::ExchangePtr& exchange) {
+        std::make_shared<hub::Follower>(exchange, "h", Subscription())
+            ->offer(Bundle::of({std::make_shared<const Load>(load)}), std::chrono::seconds(1));
+      }));
   const auto stream = must(must(net::HttpClient::create(address))->open({}));
   EXPECT_EQ(must(stream->read_line()), "hub h 1");
   EXPECT_EQ(must(stream->read_line()), "hub h 1");

@@ -13,8 +13,9 @@ TEST(Selector, has_the_meaning_that_kubernetes_gives_it) {
   EXPECT_TRUE(matches(R"({"matchLabels": {"b": "2"}})", labels));
   EXPECT_FALSE(matches(R"({"matchLabels": {"a": "1", "b": "1"}})", labels));
   const auto tests = [&](const char* key, const char* test, const char* values) {
-    const auto text = fmt::format(R"({{"matchExpressions": [{{"key": "{}", "operator": "{}", "values": [{}]}}]}})",
-                                  key, test, values);
+    const auto text = fmt::format(
+        R"({{"matchExpressions": [{{"key": "{}", "operator": "{}", "values": [{}]}}]}})", key, test,
+        values);
     return matches(text.c_str(), labels);
   };
   EXPECT_TRUE(tests("a", "In", R"("0", "1")"));
@@ -78,7 +79,8 @@ TEST(Fleet, only_the_body_travels) {
 Contents two_parcels() {
   Contents contents{.hub = "h"};
   for (const char* name : {"a", "b"}) {
-    const Parcel parcel = Parcel::pack(name, Envelope::around(make::config_map("shop", name, "1\n2")));
+    const Parcel parcel =
+        Parcel::pack(name, Envelope::around(make::config_map("shop", name, "1\n2")));
     contents.parcels[name] = std::make_shared<const Parcel>(parcel);
     contents.sum ^= parcel.digest;
   }
@@ -108,9 +110,13 @@ TEST(Sites, a_site_is_online_from_its_whole_report_until_it_falls_silent) {
   scene.apply({make::location("a"), make::name_space("shop"), make::placement_of("all", "shop")});
   must(scene.sites.hear("a", {.session = 7, .first = true}, scene.now));
   EXPECT_FALSE(scene.site("a").is_online());
-  must(scene.sites.hear("a", {.session = 7, .complete = true}, scene.now + std::chrono::seconds(10)));
-  EXPECT_EQ(test::code_of(scene.sites.hear("a", {.session = 8}, scene.now + std::chrono::seconds(20))), Code::conflict);
-  EXPECT_EQ(scene.sites.expire(scene.now + std::chrono::seconds(24)), scene.now + std::chrono::seconds(25));
+  must(scene.sites.hear("a", {.session = 7, .complete = true},
+                        scene.now + std::chrono::seconds(10)));
+  EXPECT_EQ(
+      test::code_of(scene.sites.hear("a", {.session = 8}, scene.now + std::chrono::seconds(20))),
+      Code::conflict);
+  EXPECT_EQ(scene.sites.expire(scene.now + std::chrono::seconds(24)),
+            scene.now + std::chrono::seconds(25));
   EXPECT_TRUE(scene.site("a").is_online());
   EXPECT_EQ(scene.sites.expire(scene.now + std::chrono::seconds(25)), never);
   EXPECT_EQ(scene.site("a").contact, Contact::silent);
@@ -131,7 +137,8 @@ TEST(Sites, a_site_that_is_deselected_while_away_shows_no_status_until_it_is_sel
   Scene scene;
   const std::string key = "configmaps/shop/m";
   const Json placement = make::placement_of("all", "shop");
-  scene.apply({make::location("a"), make::name_space("shop"), make::config_map("shop", "m"), placement});
+  scene.apply(
+      {make::location("a"), make::name_space("shop"), make::config_map("shop", "m"), placement});
   scene.report("a", {{key, scene.applied("a", key, {{"n", 1}})}});
   const auto shown = [&] {
     return hub::mailbox_of(scene.site("a"), hub::Extent::everything)["status"]["reports"][0];
@@ -173,8 +180,10 @@ class StallingClient final : public controllers::ForwardingClient {
 
  private:
   struct Stalling final : resource::Watch {
-    Stalling(std::unique_ptr<Watch> real, const bool& flag) : inner(std::move(real)), stalled(flag) {}
-    resource::Reply<std::vector<resource::Event>> next(std::chrono::milliseconds patience) override {
+    Stalling(std::unique_ptr<Watch> real, const bool& flag)
+        : inner(std::move(real)), stalled(flag) {}
+    resource::Reply<std::vector<resource::Event>> next(
+        std::chrono::milliseconds patience) override {
       return stalled ? std::vector<resource::Event>() : inner->next(patience);
     }
     [[nodiscard]] Revision progress() const override { return inner->progress(); }

@@ -70,7 +70,8 @@ struct Scene {
     return keys_of(site(name).bundle->items);
   }
 
-  [[nodiscard]] Report applied(const std::string& name, const std::string& key, const Json& status) const {
+  [[nodiscard]] Report applied(const std::string& name, const std::string& key,
+                               const Json& status) const {
     return {.digest = find_item(site(name).bundle->items, key)->digest,
             .state = State::applied,
             .ready = true,

@@ -29,12 +29,14 @@ constexpr const char* everything = R"json({
 class Summaries : public testing::Test {
  protected:
   Summaries() {
-    scene.apply({make::name_space("shop"), make::config_map("shop", "m"), make::placement_of("all", "shop"),
-                 make::location("a", {{"region", "north"}}), make::location("b", {{"region", "north"}}),
+    scene.apply({make::name_space("shop"), make::config_map("shop", "m"),
+                 make::placement_of("all", "shop"), make::location("a", {{"region", "north"}}),
+                 make::location("b", {{"region", "north"}}),
                  make::location("c", {{"region", "south"}})});
   }
 
-  void report(const std::string& site, const Json& status, const std::string& key = "configmaps/shop/m") {
+  void report(const std::string& site, const Json& status,
+              const std::string& key = "configmaps/shop/m") {
     scene.report(site, {{key, scene.applied(site, key, status)}});
   }
   Json answer(Table& table) {
@@ -80,7 +82,8 @@ TEST_F(Summaries, a_report_on_an_earlier_body_is_not_ready) {
 
 TEST_F(Summaries, an_input_that_fails_is_counted_and_left_out) {
   Table table(must(query_of(R"({"objects": {"name": "m"},
-    "aggregates": [{"name": "sum", "function": "Sum", "expression": "status.n"}]})")), scene.sites);
+    "aggregates": [{"name": "sum", "function": "Sum", "expression": "status.n"}]})")),
+              scene.sites);
   report("a", {{"n", 9'007'199'254'740'993}});
   report("b", {{"n", "many"}});
   report("c", Json::object());
@@ -117,7 +120,9 @@ TEST_F(Summaries, one_report_costs_one_evaluation) {
 
 TEST_F(Summaries, kept_up_through_random_changes_it_equals_one_made_afresh) {
   std::mt19937_64 random(test::seed());
-  const auto below = [&](int bound) { return static_cast<int>(random() % static_cast<uint64_t>(bound)); };
+  const auto below = [&](int bound) {
+    return static_cast<int>(random() % static_cast<uint64_t>(bound));
+  };
   Query query = must(query_of(everything));
   StatusSummary::Spec narrowed = query.spec();
   narrowed.objects.placement = "p0";
@@ -132,10 +137,13 @@ TEST_F(Summaries, kept_up_through_random_changes_it_equals_one_made_afresh) {
     const Json region = {{"region", fmt::format("r{}", below(2))}};
     const bool gone = below(5) == 0;
     const int choice = below(8);
-    if (choice == 0) scene.apply({make::location(site, below(6) == 0 ? Json::object() : region)}, gone);
-    if (choice == 1) scene.apply({make::placement_of(fmt::format("p{}", below(2)), ns, region)}, gone);
+    if (choice == 0)
+      scene.apply({make::location(site, below(6) == 0 ? Json::object() : region)}, gone);
+    if (choice == 1)
+      scene.apply({make::placement_of(fmt::format("p{}", below(2)), ns, region)}, gone);
     if (choice == 2) {
-      scene.apply({make::config_map(ns, fmt::format("m{}", below(3)), std::to_string(below(2)))}, gone);
+      scene.apply({make::config_map(ns, fmt::format("m{}", below(3)), std::to_string(below(2)))},
+                  gone);
     }
     if (choice == 3) scene.sites.expire(scene.now += std::chrono::seconds(below(8)));
     if (choice > 3 && scene.sites.find(site) != nullptr && !scene.keys_at(site).empty()) {
@@ -161,9 +169,10 @@ TEST(Query, each_mistake_is_named) {
   ASSERT_FALSE(mistakes);
   std::vector<std::string> fields;
   for (const Cause& cause : mistakes.error().causes) fields.push_back(cause.field);
-  EXPECT_THAT(fields, testing::ElementsAre("spec.filter", "spec.groupBy[0].expression", "spec.groupBy[1].name",
-                                           "spec.groupBy[1].expression", "spec.aggregates[0].expression",
-                                           "spec.aggregates[1].expression", "spec.aggregates[2].expression"));
+  EXPECT_THAT(fields, testing::ElementsAre(
+                          "spec.filter", "spec.groupBy[0].expression", "spec.groupBy[1].name",
+                          "spec.groupBy[1].expression", "spec.aggregates[0].expression",
+                          "spec.aggregates[1].expression", "spec.aggregates[2].expression"));
 }
 
 }  // namespace

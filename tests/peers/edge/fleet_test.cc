@@ -25,9 +25,9 @@ TEST(FleetWithKubectl, mailboxes_are_read_like_any_other_kind) {
   const auto kubectl = [&](const std::vector<std::string>& words, std::string input = {}) {
     return run_ok(hub.kubectl(words, std::move(input)));
   };
-  kubectl({"apply", "-f", "-"},
-          documents({location("a", {{"region", "north"}}), location("b"), name_space("shop"),
-                     config_map("shop", "m"), placement_of("north", "shop", {{"region", "north"}})}));
+  kubectl({"apply", "-f", "-"}, documents({location("a", {{"region", "north"}}), location("b"),
+                                           name_space("shop"), config_map("shop", "m"),
+                                           placement_of("north", "shop", {{"region", "north"}})}));
   Child watching(hub.kubectl({"get", "mailboxes", "--watch"}));
   ASSERT_TRUE(watching.prints("Silent"));
   const EdgeSite site(hub.url(), run_ok(hub.keelson({"location", "token", "a"})));
@@ -37,7 +37,8 @@ TEST(FleetWithKubectl, mailboxes_are_read_like_any_other_kind) {
 
   EXPECT_THAT(kubectl({"get", "mailboxes", "-l", "region=north", "--no-headers"}),
               ContainsRegex("^a +Online +2 +2 +.\"north\".\n$"));
-  EXPECT_EQ(kubectl({"get", "mailbox", "a", "-o", "jsonpath={.spec.objects[*].name} {.status.reports[*].state}"}),
+  EXPECT_EQ(kubectl({"get", "mailbox", "a", "-o",
+                     "jsonpath={.spec.objects[*].name} {.status.reports[*].state}"}),
             "m shop Applied Applied");
   EXPECT_THAT(kubectl({"describe", "mailbox", "a"}), HasSubstr("configmaps"));
   EXPECT_THAT(kubectl({"explain", "mailbox.status.reports"}), HasSubstr("upToDate"));
@@ -52,16 +53,20 @@ TEST(FleetOnEtcd, sites_follow_any_instance_and_ride_out_a_failover) {
   Instances hubs(etcd.url(), 3);
   const size_t leader = hubs.await_leader();
   Plane& other = hubs[(leader + 1) % 3];
-  other.apply(documents({location("a", Json::object(), 3), location("b", Json::object(), 3), name_space("shop"),
-                         config_map("shop", "m"), placement_of("all", "shop"), applied_count()}));
-  const auto token = [&](const char* name) { return run_ok(other.keelson({"location", "token", name})); };
+  other.apply(documents({location("a", Json::object(), 3), location("b", Json::object(), 3),
+                         name_space("shop"), config_map("shop", "m"), placement_of("all", "shop"),
+                         applied_count()}));
+  const auto token = [&](const char* name) {
+    return run_ok(other.keelson({"location", "token", name}));
+  };
   // The first knows only an instance that does not lead, and the second begins with the leader.
   const EdgeSite a(other.url(), token("a"));
   const EdgeSite b(hubs[leader].url() + "," + hubs[(leader + 2) % 3].url(), token("b"));
   const auto client = other.client();
   const auto both_have = [&](const std::string& value) {
     return eventually([&] {
-      return member(status_of(*client, "statussummaries", "applied"), "rows") == Json::array({Json::array({value, 2})}) &&
+      return member(status_of(*client, "statussummaries", "applied"), "rows") ==
+                 Json::array({Json::array({value, 2})}) &&
              member(status_of(*client, "placements", "all"), "upToDateLocations") == 2;
     });
   };

@@ -14,7 +14,8 @@ inline Json keelson_object(const std::string& kind, const std::string& name, Jso
           {"spec", std::move(spec)}};
 }
 
-inline Json location(const std::string& name, const Json& labels = Json::object(), int silence = 15) {
+inline Json location(const std::string& name, const Json& labels = Json::object(),
+                     int silence = 15) {
   Json object = keelson_object("Location", name, {{"silenceSeconds", silence}});
   object["metadata"]["labels"] = labels;
   return object;
@@ -33,10 +34,13 @@ inline Json placement_of(const std::string& name, const std::string& ns,
 inline Json name_space(const std::string& name, bool inert = true) {
   Json labels = {{"kubernetes.io/metadata.name", name}};
   if (inert) labels["keelson.dev/inert"] = "true";
-  return {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", name}, {"labels", labels}}}};
+  return {{"apiVersion", "v1"},
+          {"kind", "Namespace"},
+          {"metadata", {{"name", name}, {"labels", labels}}}};
 }
 
-inline Json config_map(const std::string& ns, const std::string& name, const std::string& value = "1") {
+inline Json config_map(const std::string& ns, const std::string& name,
+                       const std::string& value = "1") {
   return {{"apiVersion", "v1"},
           {"kind", "ConfigMap"},
           {"metadata", {{"namespace", ns}, {"name", name}}},

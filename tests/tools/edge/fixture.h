@@ -24,7 +24,9 @@ class RealFleet : public testing::Test {
   using Programs = std::multiset<std::string>;
 
   void apply(const std::vector<Json>& objects) { hub.apply(documents(objects)); }
-  std::string on_hub(std::vector<std::string> words) { return run_ok(hub.keelson(std::move(words))); }
+  std::string on_hub(std::vector<std::string> words) {
+    return run_ok(hub.keelson(std::move(words)));
+  }
   std::string token_for(const std::string& name) { return on_hub({"location", "token", name}); }
 
   EdgeSite& add_site(const std::string& name, const Json& labels = Json::object()) {
@@ -37,8 +39,10 @@ class RealFleet : public testing::Test {
   void mend(const std::string& name) { links.at(name)->set(drill::LinkState::open); }
 
   // Each run of it notes its pid, so that the kernel can say what is running.
-  [[nodiscard]] Json process(const std::string& ns, const std::string& name, int version = 1) const {
-    const std::string script = fmt::format("echo {}:{} $$ >> \"$0\"; exec sleep 600", name, version);
+  [[nodiscard]] Json process(const std::string& ns, const std::string& name,
+                             int version = 1) const {
+    const std::string script =
+        fmt::format("echo {}:{} $$ >> \"$0\"; exec sleep 600", name, version);
     Json object = keelson_object("Process", name, {{"command", {"sh", "-c", script, runs_file()}}});
     object["metadata"]["namespace"] = ns;
     return object;
@@ -56,7 +60,8 @@ class RealFleet : public testing::Test {
   Programs running() {
     for (auto& [name, site] : sites) {
       if (!site.child().running()) continue;
-      for (const Json& one : must<resource::List>(site.client()->list(own_type("processes"))).items) {
+      for (const Json& one :
+           must<resource::List>(site.client()->list(own_type("processes"))).items) {
         if (const Json& pid = member(one, "status", "pid"); pid.is_number()) homes_[pid] = name;
       }
     }

@@ -44,7 +44,8 @@ TEST_F(RealFleet, three_sites_follow_the_hub_through_every_kind_of_change) {
     const resource::Ref ref{widgets, "shop", "scale"};
     for (auto& entry : sites) {
       const auto client = entry.second.client();
-      ASSERT_TRUE(eventually([&] { return member(find_object(*client, ref), "spec", "size") == 7; }));
+      ASSERT_TRUE(
+          eventually([&] { return member(find_object(*client, ref), "spec", "size") == 7; }));
       must<Json>(client->patch(ref, {{"status", {{"grams", 5}}}}, resource::Subresource::status));
     }
     EXPECT_TRUE(eventually([&] {
@@ -85,7 +86,8 @@ TEST_F(RealFleet, three_sites_follow_the_hub_through_every_kind_of_change) {
     ASSERT_TRUE(settles({"a late:1", "a till:2", "b late:1", "b till:2", "c late:1", "c till:2"},
                         R"([["late",3,3],["till",3,3]])"));
     run_ok(b.keelson({"backup", site_backup}));
-    const std::string widget_uid(resource::uid_of(find_object(*a.client(), {widgets, "shop", "scale"})));
+    const std::string widget_uid(
+        resource::uid_of(find_object(*a.client(), {widgets, "shop", "scale"})));
     hub.stop(SIGKILL);
     on_hub({"restore", hub_backup, "--replace"});
     hub.start();
@@ -106,9 +108,11 @@ TEST_F(RealFleet, three_sites_follow_the_hub_through_every_kind_of_change) {
   ASSERT_TRUE(settles({}, "[]"));
   EXPECT_TRUE(eventually([&] {
     return find_object(*a.client(), {resource::types::namespaces(), {}, "shop"}).is_null() &&
-           find_object(*a.client(), {resource::types::definitions(), {}, "widgets.example.com"}).is_null();
+           find_object(*a.client(), {resource::types::definitions(), {}, "widgets.example.com"})
+               .is_null();
   }));
-  EXPECT_FALSE(find_object(*hub.client(), {own_type("processes"), "shop", "till"}).contains("status"));
+  EXPECT_FALSE(
+      find_object(*hub.client(), {own_type("processes"), "shop", "till"}).contains("status"));
 }
 
 TEST_F(RealFleet, a_deselected_site_loses_its_copy_and_its_returned_status) {
@@ -180,28 +184,35 @@ TEST_F(RealFleet, a_clash_of_names_is_reported_and_the_local_object_is_left_alon
   on_hub({"delete", "location", "a"});
   ASSERT_TRUE(settles({}, "[]"));
   EXPECT_TRUE(eventually([&] { return site.standing() == "NoLocation"; }));
-  EXPECT_EQ(find_object(*site.client(), {resource::types::namespaces(), {}, "shop"})["status"]["phase"], "Active");
+  EXPECT_EQ(
+      find_object(*site.client(), {resource::types::namespaces(), {}, "shop"})["status"]["phase"],
+      "Active");
 }
 
 TEST_F(RealFleet, sets_services_and_autoscalers_are_inert_on_the_hub_and_live_at_a_site) {
   EdgeSite& site = add_site("a");
   std::vector<Json> objects{
-      keelson_object("ProcessSet", "db", {{"replicas", 1}, {"template", process("", "db")["spec"]}}),
+      keelson_object("ProcessSet", "db",
+                     {{"replicas", 1}, {"template", process("", "db")["spec"]}}),
       keelson_object("Volume", "spare", Json::object()),
       keelson_object("Service", "db", {{"selector", {{"keelson.dev/set", "db"}}}}),
-      keelson_object("Autoscaler", "db",
-                     {{"scaleTargetRef", {{"name", "db"}}}, {"minReplicas", 2}, {"maxReplicas", 2}})};
+      keelson_object(
+          "Autoscaler", "db",
+          {{"scaleTargetRef", {{"name", "db"}}}, {"minReplicas", 2}, {"maxReplicas", 2}})};
+  objects.push_back(process("shop", "user"));
+  objects.back()["spec"]["volume"] = "spare";
   for (Json& object : objects) object["metadata"]["namespace"] = "shop";
   objects.insert(objects.end(), {name_space("shop"), health(), placement_of("all", "shop")});
   apply(objects);
-  ASSERT_TRUE(settles({"a db:1", "a db:1"}, "[]"));
+  ASSERT_TRUE(settles({"a db:1", "a db:1", "a user:1"}, R"([["user",1,1]])"));
   ASSERT_TRUE(becomes("placements", "all", "UpToDate"));
   // The site's Autoscaler has raised the count once, and that is not taken for drift.
-  EXPECT_EQ(find_object(*site.client(), {own_type("processsets"), "shop", "db"})["metadata"]["generation"], 2);
+  EXPECT_EQ(find_object(*site.client(),
+                        {own_type("processsets"), "shop", "db"})["metadata"]["generation"],
+            2);
 
   const auto client = hub.client();
-  EXPECT_THAT(must<resource::List>(client->list(own_type("processes"))).items, testing::IsEmpty());
-  for (const char* plural : {"processsets", "volumes", "services", "autoscalers"}) {
+  for (const char* plural : {"processes", "processsets", "volumes", "services", "autoscalers"}) {
     const auto held = must<resource::List>(client->list(own_type(plural))).items;
     ASSERT_EQ(held.size(), 1) << plural;
     EXPECT_FALSE(held[0].contains("status")) << held[0];
@@ -221,7 +232,8 @@ TEST_F(RealFleet, the_example_runs_as_its_readme_says) {
   })) << status("statussummaries", "health");
   EXPECT_THAT(on_hub({"get", "placements,mailboxes,statussummaries"}), HasSubstr("Online"));
   EXPECT_TRUE(eventually([&] {
-    return run_ok(sites.at("oslo").keelson({"logs", "till", "-n", "till"})).starts_with("coffee costs 2.50");
+    return run_ok(sites.at("oslo").keelson({"logs", "till", "-n", "till"}))
+        .starts_with("coffee costs 2.50");
   }));
 }
 

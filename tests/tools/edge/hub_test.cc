@@ -10,16 +10,18 @@ namespace {
 
 net::Response ask(net::HttpClient& http, std::string_view method, std::string_view target,
                   std::string body = {}) {
-  return must(http.send({.method = std::string(method), .target = std::string(target), .body = std::move(body)}));
+  return must(http.send(
+      {.method = std::string(method), .target = std::string(target), .body = std::move(body)}));
 }
 
 class RealHub : public RealFleet {
  protected:
   std::unique_ptr<net::HttpClient> as_site(const std::string& name) {
     std::filesystem::create_directory(hub.scratch() / name);
-    return hub.http(must(access::join({hub.scratch() / name, resource::Role::site, {hub.url()},
-                                       token_for(name)}))
-                        .secret);
+    return hub.http(
+        must(access::join(
+                 {hub.scratch() / name, resource::Role::site, {hub.url()}, token_for(name)}))
+            .secret);
   }
 
   static std::string whole_mailbox(net::HttpClient& site, const std::string& query = {}) {
@@ -32,7 +34,9 @@ class RealHub : public RealFleet {
     return text;
   }
 
-  Finished try_apply(const Json& object) { return run(hub.keelson({"apply", "-f", "-"}, object.dump())); }
+  Finished try_apply(const Json& object) {
+    return run(hub.keelson({"apply", "-f", "-"}, object.dump()));
+  }
 };
 
 TEST_F(RealHub, a_sites_credential_reaches_only_its_own_mailbox) {
@@ -61,7 +65,8 @@ TEST_F(RealHub, bad_requests_of_a_site_are_refused) {
   }
   EXPECT_EQ(ask(*site, "GET", placement::reports_path).status, 405);
   EXPECT_EQ(ask(*site, "POST", placement::reports_path, R"({"session": 5})").status, 409);
-  EXPECT_EQ(ask(*site, "POST", placement::reports_path, R"({"session": 5, "first": true})").status, 200);
+  EXPECT_EQ(ask(*site, "POST", placement::reports_path, R"({"session": 5, "first": true})").status,
+            200);
 }
 
 TEST_F(RealHub, a_secret_that_travels_is_shown_to_no_viewer) {
@@ -79,7 +84,9 @@ TEST_F(RealHub, a_secret_that_travels_is_shown_to_no_viewer) {
     return rows.size() == 1 && rows[0][2] == 1;
   })) << status("statussummaries", "prying");
   const std::string encoded = absl::Base64Escape("hunter2");
-  EXPECT_EQ(find_object(*site.client(), {resource::types::secrets(), "shop", "db"})["data"]["password"], encoded);
+  EXPECT_EQ(
+      find_object(*site.client(), {resource::types::secrets(), "shop", "db"})["data"]["password"],
+      encoded);
 
   const auto viewer = hub.http(lines_of(on_hub({"token", "create", "viewer"})).at(0));
   std::string seen = run_ok(site.keelson({"get", "uplinks", "-o", "json"}));
@@ -103,7 +110,8 @@ TEST_F(RealHub, mistakes_are_refused_when_they_are_applied) {
   Json placement = placement_of("p", "shop");
   placement["spec"]["clusterObjects"] = {{{"resource", "widgets"}}};
   EXPECT_THAT(try_apply(placement).err, HasSubstr("give names or labelSelectors"));
-  EXPECT_THAT(try_apply(keelson_object("Mailbox", "a", Json::object())).err, HasSubstr("read-only"));
+  EXPECT_THAT(try_apply(keelson_object("Mailbox", "a", Json::object())).err,
+              HasSubstr("read-only"));
   EXPECT_EQ(on_hub({"get", "placements,statussummaries,mailboxes", "-o", "name"}), "");
 
   apply({health()});
@@ -132,8 +140,11 @@ TEST_F(RealHub, plan_shows_the_sites_that_a_change_would_reach) {
     }
     return steps;
   };
-  const std::vector<Json> all{location("a", {{"region", "north"}}), location("b", {{"region", "north"}}),
-                              location("c"), name_space("shop"), process("shop", "till"),
+  const std::vector<Json> all{location("a", {{"region", "north"}}),
+                              location("b", {{"region", "north"}}),
+                              location("c"),
+                              name_space("shop"),
+                              process("shop", "till"),
                               placement_of("north", "shop", {{"region", "north"}})};
   using testing::ElementsAre;
   EXPECT_THAT(plan(all), ElementsAre("a: Send namespaces shop, processes shop/till",
@@ -144,8 +155,10 @@ TEST_F(RealHub, plan_shows_the_sites_that_a_change_would_reach) {
               ElementsAre("a: Update processes shop/till", "b: Update processes shop/till"));
   EXPECT_THAT(plan({location("b", {{"region", "south"}})}),
               ElementsAre("b: Remove namespaces shop, processes shop/till"));
-  const std::string defined = ": Send customresourcedefinitions widgets.example.com, widgets shop/w";
-  EXPECT_THAT(plan({widget_definition(), widget("shop", "w")}), ElementsAre("a" + defined, "b" + defined));
+  const std::string defined =
+      ": Send customresourcedefinitions widgets.example.com, widgets shop/w";
+  EXPECT_THAT(plan({widget_definition(), widget("shop", "w")}),
+              ElementsAre("a" + defined, "b" + defined));
   EXPECT_EQ(status("mailboxes", "a")["objects"], 2);
 }
 
@@ -153,7 +166,8 @@ TEST_F(RealHub, a_body_is_stored_and_written_once_however_many_sites_there_are) 
   constexpr int count = 200;
   std::vector<Json> objects{name_space("shop"), placement_of("all", "shop")};
   objects.reserve(objects.size() + count);
-  for (int i = 0; i < count; ++i) objects.push_back(location(fmt::format("s{}", i), Json::object(), 600));
+  for (int i = 0; i < count; ++i)
+    objects.push_back(location(fmt::format("s{}", i), Json::object(), 600));
   apply(objects);
   const auto settled = [&](int held) {
     return eventually([&] {
@@ -165,7 +179,9 @@ TEST_F(RealHub, a_body_is_stored_and_written_once_however_many_sites_there_are) 
     on_hub({"backup", hub.scratch() / name});
     return std::filesystem::file_size(hub.scratch() / name);
   };
-  const auto head = [&] { return must<resource::List>(hub.client()->list(own_type("placements"))).version.value; };
+  const auto head = [&] {
+    return must<resource::List>(hub.client()->list(own_type("placements"))).version.value;
+  };
   ASSERT_TRUE(settled(1));
   const auto bytes_before = backup_bytes("before");
   const int64_t head_before = head();
@@ -189,7 +205,8 @@ TEST_F(RealHub, mailboxes_can_be_watched) {
       client->watch(own_type("mailboxes"), seen, {.after = listed.version}));
   const auto next_is = [&](resource::EventType type, std::string_view name) {
     return eventually([&] {
-      const auto events = must<std::vector<resource::Event>>(watch->next(std::chrono::milliseconds(10)));
+      const auto events =
+          must<std::vector<resource::Event>>(watch->next(std::chrono::milliseconds(10)));
       return std::ranges::any_of(events, [&](const resource::Event& event) {
         return event.type == type && resource::name_of(event.object) == name;
       });
@@ -211,7 +228,8 @@ TEST_F(RealHub, mailboxes_can_be_watched) {
 
 TEST_F(RealHub, a_site_that_cannot_join_says_why_and_a_revoked_one_keeps_what_it_has) {
   const auto start_with = [&](std::vector<std::string> flags) {
-    flags.insert(flags.begin(), {keelson_binary(), "edge", "--data-dir", hub.scratch() / "lost", "--hub", hub.url()});
+    flags.insert(flags.begin(), {keelson_binary(), "edge", "--data-dir", hub.scratch() / "lost",
+                                 "--hub", hub.url()});
     return run({.words = std::move(flags)});
   };
   EXPECT_THAT(start_with({}).err, HasSubstr("token"));
