@@ -1,91 +1,12 @@
 // Three servers on three etcd members, with one of each killed or frozen under load.
-#include <map>
-#include <mutex>
-#include <set>
-#include <thread>
-
 #include "tests/support/certificates/certificates.h"
 #include "tests/support/cluster/etcd_cluster.h"
 #include "tests/support/cluster/instances.h"
 #include "tests/support/peers.h"
+#include "tools/drill/features/cluster/object_load.h"
 
 namespace keelson::test {
 namespace {
-
-using namespace std::chrono_literals;
-using resource::types::config_maps;
-
-// A writer through each instance, and a watcher. The server makes up each name, so a write that is
-// sent twice shows as two objects with one label.
-class Load {
- public:
-  explicit Load(Instances& instances) {
-    for (size_t first = 0; first < 3; ++first) {
-      writers_.emplace_back(
-          [this, first, client = instances.client(first)](const std::stop_token& stop) {
-            for (int count = 0; !stop.stop_requested(); ++count)
-              write(*client, fmt::format("{}-{}", first, count));
-          });
-    }
-    std::unique_ptr<resource::Client> client = instances.client();
-    watcher_ = std::jthread(
-        [this, client = std::move(client)](const std::stop_token& stop) { follow(*client, stop); });
-  }
-
-  [[nodiscard]] size_t acknowledged() const {
-    const std::lock_guard lock(mutex_);
-    return acknowledged_.size();
-  }
-  void stop_writing() { writers_.clear(); }
-
-  void check(resource::Client& client) const {
-    std::multiset<std::string> stored;
-    for (const Json& map : must(client.list(config_maps(), {.labels = "write"})).items)
-      stored.insert(label_of(map));
-    EXPECT_TRUE(eventually([&] {
-      const std::lock_guard lock(mutex_);
-      return watched_ == stored;
-    })) << "the watcher has missed or repeated a change";
-    EXPECT_EQ(std::ranges::adjacent_find(stored), stored.end()) << "a write was made twice";
-    const std::lock_guard lock(mutex_);
-    EXPECT_TRUE(std::ranges::includes(stored, acknowledged_)) << "an acknowledged write is lost";
-  }
-
- private:
-  static std::string label_of(const Json& map) { return map["metadata"]["labels"]["write"]; }
-
-  void write(resource::Client& client, const std::string& label) {
-    const Json map = {
-        {"metadata",
-         {{"generateName", "w-"}, {"namespace", "default"}, {"labels", {{"write", label}}}}}};
-    if (client.create(config_maps(), map)) {
-      const std::lock_guard lock(mutex_);
-      acknowledged_.insert(label);
-    }
-    std::this_thread::sleep_for(50ms);
-  }
-
-  void follow(resource::Client& client, const std::stop_token& stop) {
-    for (Revision after{1}; !stop.stop_requested(); std::this_thread::sleep_for(50ms)) {
-      const auto watch = client.watch(config_maps(), {.labels = "write"}, {after});
-      while (watch && !stop.stop_requested()) {
-        const auto events = (*watch)->next(100ms);
-        if (!events) break;
-        after = (*watch)->progress();
-        const std::lock_guard lock(mutex_);
-        for (const resource::Event& event : *events) {
-          if (event.type == resource::EventType::added) watched_.insert(label_of(event.object));
-        }
-      }
-    }
-  }
-
-  mutable std::mutex mutex_;
-  std::set<std::string> acknowledged_;
-  std::multiset<std::string> watched_;
-  std::vector<std::jthread> writers_;
-  std::jthread watcher_;
-};
 
 struct Blow {
   int signal;
@@ -96,7 +17,15 @@ TEST(ThreeOnThree, losing_one_of_each_loses_no_write_and_reconciling_resumes_in_
   constexpr std::chrono::seconds promised{15};
   EtcdCluster etcd;
   Instances instances(etcd.url(), 3);
-  Load load(instances);
+  // None is pinned, so each is fenced: it would be stopped if its node's lease ran out.
+  const auto steady = instances.client();
+  std::vector<int> pids;
+  for (const std::string node : {"i0", "i1", "i2"}) {
+    pids.push_back(
+        start_sleeper(*steady, node, fmt::format("nodeSelector: {{keelson.dev/node: {}}}", node)));
+  }
+  drill::ObjectLoad load;
+  must(load.start({instances.client(0), instances.client(1), instances.client(2)}));
   const auto writes_go_on = [&] {
     return eventually(
         [&, before = load.acknowledged()] { return load.acknowledged() > before + 10; });
@@ -131,7 +60,16 @@ TEST(ThreeOnThree, losing_one_of_each_loses_no_write_and_reconciling_resumes_in_
   }
   load.stop_writing();
   std::ignore = instances.await_leader();
-  for (size_t index = 0; index < 3; ++index) load.check(*instances.client(index));
+  for (size_t index = 0; index < 3; ++index) {
+    const auto client = instances.client(index);
+    drill::ObjectLoad::Findings findings;
+    std::ignore = eventually([&] { return !(findings = must(load.compare_with(*client))).misled; });
+    EXPECT_EQ(findings.lost, std::nullopt);
+    EXPECT_EQ(findings.doubled, std::nullopt);
+    EXPECT_EQ(findings.misled, std::nullopt);
+    EXPECT_TRUE(
+        eventually([&] { return ready_pid(*client, fmt::format("i{}", index)) == pids[index]; }));
+  }
 }
 
 TEST(StoreTls, takes_a_client_certificate_and_checks_the_servers) {

@@ -7,33 +7,12 @@ namespace {
 
 using testing::HasSubstr;
 
-const resource::Type processes{"keelson.dev", "v1", "processes"};
-
 resource::Ref map_named(std::string name) {
   return {resource::types::config_maps(), "default", std::move(name)};
 }
 
 Json create_map(resource::Client& client, std::string_view name) {
   return must(client.create(resource::types::config_maps(), named(name)));
-}
-
-// 0 until it is ready.
-int ready_pid(resource::Client& client, const std::string& name) {
-  const Json process = client.get({processes, "default", name}).value_or(Json());
-  for (const Json& condition : resource::member(process, "status", "conditions")) {
-    if (condition["type"] == "Ready" && condition["status"] == "True")
-      return process["status"]["pid"];
-  }
-  return 0;
-}
-
-int start_sleeper(resource::Client& client, const std::string& name, const std::string& node = "") {
-  Json process = named(name, "spec: {command: [sleep, '1000']}");
-  if (!node.empty()) process["spec"]["node"] = node;
-  must(client.create(processes, process));
-  int pid = 0;
-  EXPECT_TRUE(eventually([&] { return (pid = ready_pid(client, name)) != 0; }));
-  return pid;
 }
 
 std::string verdict_of_watch(resource::Client& client, Revision after) {
@@ -46,7 +25,7 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   Plane plane({"--node-name=first"});
   const auto client = plane.client();
   const Json made = create_map(*client, "from-embedded");
-  const int pid = start_sleeper(*client, "sleeper", "first");
+  const int pid = start_sleeper(*client, "sleeper", "node: first");
   const std::string token = create_token(plane, "ann");
   const auto expect_all_kept = [&](Revision earlier, const std::string& new_name) {
     EXPECT_EQ(resource::uid_of(must(client->get(map_named("from-embedded")))),
@@ -54,7 +33,7 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
     EXPECT_EQ(status_of(plane, token, "/version"), 200);
     EXPECT_THAT(verdict_of_watch(*client, earlier), refused(410));
     EXPECT_GT(resource::resource_version_of(create_map(*client, new_name)), earlier);
-    start_sleeper(*client, new_name, "first");
+    start_sleeper(*client, new_name, "node: first");
     EXPECT_EQ(ready_pid(*client, "sleeper"), pid);
     EXPECT_EQ(::kill(pid, 0), 0);
   };
@@ -105,7 +84,7 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   run_ok(instances[0].keelson({"token", "revoke", "revoked"}));
   const std::string later = create_token(instances[0], "later");
   const Revision lost = resource::resource_version_of(create_map(*client, "lost"));
-  const int forgotten = start_sleeper(*client, "forgotten", "i1");
+  const int forgotten = start_sleeper(*client, "forgotten", "node: i1");
   instances[1].stop();
 
   etcd.restore(snapshot, {});
@@ -126,7 +105,7 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   EXPECT_EQ(status_of(instances[0], later, "/version"), 200);
 
   // Its first copy still runs on the machine that has not reported, so no second one may start.
-  must(client->create(processes, named("forgotten", "spec: {command: [sleep, '1000']}")));
+  must(client->create(process_type(), named("forgotten", "spec: {command: [sleep, '1000']}")));
   EXPECT_TRUE(reconciles(*client));
   EXPECT_FALSE(
       eventually([&] { return ready_pid(*client, "forgotten") != 0; }, std::chrono::seconds(2)));

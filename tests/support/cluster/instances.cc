@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/client/remote_client.h"
+#include "tools/drill/features/cluster/object_load.h"
 
 namespace keelson::test {
 
@@ -64,20 +65,29 @@ std::string create_token(const Plane& plane, const std::string& name) {
 }
 
 bool reconciles(resource::Client& client, std::chrono::milliseconds limit) {
-  const Json orphan = from_yaml(R"(metadata: {generateName: orphan-, namespace: default,
-      ownerReferences: [{apiVersion: v1, kind: Secret, name: gone, uid: "1"}]})");
-  std::optional<resource::Ref> made;
-  return eventually(
-      [&] {
-        if (!made) {
-          const auto reply = client.create(resource::types::secrets(), orphan);
-          if (reply) made = resource::ref_to(resource::types::secrets(), *reply);
-          return false;
-        }
-        const auto found = client.find(*made);
-        return found && !*found;
-      },
-      limit);
+  drill::ReconcileProbe probe;
+  return eventually([&] { return probe.poll(client).has_value(); }, limit);
+}
+
+resource::Type process_type() { return {"keelson.dev", "v1", "processes"}; }
+
+int ready_pid(resource::Client& client, const std::string& name) {
+  const Json process = client.get({process_type(), "default", name}).value_or(Json());
+  for (const Json& condition : resource::member(process, "status", "conditions")) {
+    if (condition["type"] == "Ready" && condition["status"] == "True")
+      return process["status"]["pid"];
+  }
+  return 0;
+}
+
+int start_sleeper(resource::Client& client, const std::string& name, const std::string& more_spec) {
+  must(
+      client.create(process_type(),
+                    named(name, fmt::format("spec: {{command: [sleep, '1000'], {}}}", more_spec))));
+  int pid = 0;
+  if (eventually([&] { return (pid = ready_pid(client, name)) != 0; })) return pid;
+  throw std::runtime_error("it did not start: " +
+                           must(client.get({process_type(), "default", name})).dump());
 }
 
 }  // namespace keelson::test

@@ -33,4 +33,10 @@ class Instances {
 [[nodiscard]] bool reconciles(resource::Client& client,
                               std::chrono::milliseconds limit = std::chrono::seconds(60));
 
+[[nodiscard]] resource::Type process_type();
+// Of a Process in the namespace `default`; 0 unless it is ready.
+[[nodiscard]] int ready_pid(resource::Client& client, const std::string& name);
+// Makes a Process with `more_spec` as one more member of its spec, and waits for its pid.
+int start_sleeper(resource::Client& client, const std::string& name, const std::string& more_spec);
+
 }  // namespace keelson::test
