@@ -146,13 +146,15 @@ class LocalAgent final : public Agent {
     if (kinds) return {};
     if (kinds.error().reason == resource::Reason::forbidden) return fail(Error(kinds.error()));
     if (kinds.error().reason == resource::Reason::unauthorized) {
-      return fail(Code::unauthenticated,
-                  "this node's credential has been revoked. To join again, run `keelson node token "
-                  "{}` on the server, and give the agent that token",
-                  node_name());
+      // It must not exit: a server that has forgotten it may start its programs elsewhere.
+      spdlog::error(
+          "this node's credential has been revoked, so its programs will be stopped. To join "
+          "again, run `keelson node token {}` on the server, and give the agent that token",
+          node_name());
+    } else {
+      spdlog::warn("starting with no server in reach, and will keep trying: {}",
+                   kinds.error().message);
     }
-    spdlog::warn("starting with no server in reach, and will keep trying: {}",
-                 kinds.error().message);
     return {};
   }
 

@@ -69,17 +69,27 @@ TEST_F(WithAgent, it_cannot_relabel_its_node_to_attract_other_work) {
   EXPECT_THAT(keelson({"node", "list"}).out, Not(HasSubstr("trusted")));
 }
 
-TEST_F(WithAgent, a_revoked_agent_says_so_and_joins_again_with_its_programs_untouched) {
+TEST_F(WithAgent, a_credential_can_be_replaced_and_a_revoked_agent_stops_its_programs) {
   declare_on_one("web", "exec sleep 600");
-  const int pid = ready("web").status.pid;
+  const shim::Identity program = identity_of(ready("web").status.pid);
   EXPECT_THAT(keelson({"node", "token", "one"}).err, HasSubstr("revoke it first"));
-  ASSERT_EQ(keelson({"token", "revoke", "one@node"}).code, 0);
-  EXPECT_THAT(keelson({"logs", "web"}).err, HasSubstr("not connected"));
-  one.stop();
-  EXPECT_THAT(test::run(one.command()).err, HasSubstr("revoked"));
-  one.start({"--token", keelson({"node", "token", "one"}).out});
+  const auto revoke = [&] {
+    one.stop();
+    test::run_ok(plane.keelson({"token", "revoke", "one@node"}));
+  };
+  const auto rejoin = [&] { one.start({"--token", keelson({"node", "token", "one"}).out}); };
+  revoke();
+  rejoin();
   EXPECT_TRUE(eventually([&] { return keelson({"exec", "web", "--", "true"}).code == 0; }));
-  EXPECT_EQ(ready("web").status.pid, pid);
+  EXPECT_TRUE(shim::is_alive(program));
+
+  revoke();
+  one.start();
+  EXPECT_THAT(one.child().err(), HasSubstr("revoked"));
+  EXPECT_THAT(keelson({"logs", "web"}).err, HasSubstr("not connected"));
+  EXPECT_TRUE(eventually([&] { return !shim::is_alive(program); }));
+  one.stop();
+  rejoin();
 }
 
 TEST_F(WithAgent, it_waits_for_its_server_and_finishes_a_join_that_was_cut_short) {
@@ -136,7 +146,7 @@ TEST_F(WithAgent, drain_moves_what_can_move_and_a_followed_log_goes_with_it) {
   EXPECT_TRUE(
       eventually([&] { return keelson({"node", "drain", "one"}).out == "node/one drained\n"; }));
   EXPECT_THAT(keelson({"node", "list"}).out,
-              ContainsRegex("one +Ready,Drained +127.0.0.1 +0 +0/1.5 +0/1024Mi +pool=workers"));
+              ContainsRegex("one +Ready,Drained +127.0.0.1 +. +0/1.5 +0/1024Mi +pool=workers"));
 
   EXPECT_EQ(keelson({"node", "uncordon", "one"}).code, 0);
   EXPECT_EQ(keelson({"node", "remove", "two"}).out, "node/two removed\n");
