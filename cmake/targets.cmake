@@ -64,16 +64,21 @@ function(keelson_subfolders)
   endforeach()
 endfunction()
 
+# Makes keelson::NAME, here and in the installed package, which links the other arguments.
+function(keelson_export name)
+  add_library(keelson_${name}_layer INTERFACE)
+  target_link_libraries(keelson_${name}_layer INTERFACE ${ARGN})
+  add_library(keelson::${name} ALIAS keelson_${name}_layer)
+  set_target_properties(keelson_${name}_layer PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY keelson_exported keelson_${name}_layer)
+endfunction()
+
 # Makes keelson::LAYER, which links this folder's library and all those below it.
 function(keelson_layer)
   keelson_subfolders()
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME layer)
   get_property(libraries GLOBAL PROPERTY keelson_${layer}_libraries)
-  add_library(keelson_${layer}_layer INTERFACE)
-  target_link_libraries(keelson_${layer}_layer INTERFACE ${libraries})
-  add_library(keelson::${layer} ALIAS keelson_${layer}_layer)
-  set_target_properties(keelson_${layer}_layer PROPERTIES EXPORT_NAME ${layer})
-  set_property(GLOBAL APPEND PROPERTY keelson_exported keelson_${layer}_layer)
+  keelson_export(${layer} ${libraries})
 endfunction()
 
 # keelson_library([NAME name] [SOURCES more...] [PUBLIC targets...] [PRIVATE targets...])

@@ -1,0 +1,2 @@
+keelson_test(RUNS_BINARY LINK keelson_store)
+add_dependencies(test_install keelson_distribution)
