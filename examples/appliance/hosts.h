@@ -1,4 +1,4 @@
-// A router's local names. Each Host becomes a file in a folder that dnsmasq's --hostsdir follows.
+// A router's local names. Each Host becomes a file in the format of /etc/hosts.
 #pragma once
 #include "controllers/runtime/controller.h"
 #include "store/files.h"
@@ -11,7 +11,9 @@ struct Host {
   static sdk::Kind kind() { return {.group = "example.com", .name = "Host", .namespaced = false}; }
   struct Spec {
     std::string address;
-    void fields(sdk::Fields& field) { field("address", address).required().format("ipv4"); }
+    void fields(sdk::Fields& field) { 
+ field("address", address).required().with({{"format", "ipv4"}});
+ }
   };
 };
 
