@@ -20,7 +20,7 @@
 #include "controllers/plane/membership.h"
 #include "controllers/plane/preview_route.h"
 #include "controllers/plane/wiring.h"
-#include "watch/hub.h"
+#include "watch/memory_budget.h"
 
 namespace keelson {
 namespace {
@@ -118,10 +118,13 @@ class LocalPlane final : public ControlPlane {
 
   Result<> open_embedded_store() {
     KEELSON_TRY(plane::check_embedded_lineage(options_.data_dir));
-    KEELSON_LET(store, open_store({.directory = options_.data_dir,
-                                   .retention = options_.history,
-                                   .files = options_.files,
-                                   .clock = options_.clock}));
+    StoreOptions stored{.directory = options_.data_dir,
+                        .retention = options_.history,
+                        .files = options_.files,
+                        .clock = options_.clock};
+    WatchHubOptions watching;
+    KEELSON_TRY(fit_memory_budget(options_.memory_budget, stored, watching));
+    KEELSON_LET(store, open_store(std::move(stored)));
     store_ = std::move(store);
     const auto around_rewind = [this](bool rewinding) {
       if (!is_running_) return;
@@ -131,7 +134,7 @@ class LocalPlane final : public ControlPlane {
     };
     KEELSON_LET(recovery, start_recovery(*store_, {options_.archive, around_rewind}));
     recovery_ = std::move(recovery);
-    hub_ = make_watch_hub(*store_);
+    hub_ = make_watch_hub(*store_, watching);
     kv_ = make_embedded_kv(*store_, *hub_);
     return plane::leave_shared_store(*kv_, options_.data_dir);
   }

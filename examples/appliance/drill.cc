@@ -1,4 +1,4 @@
-// Runs drills against this appliance's controller: appliance-drill run drill.yaml
+// Runs drills against this appliance's controller: appliance-drill run names.yaml
 #include "hosts.h"
 #include "tools/drill/command/program.h"
 

@@ -43,7 +43,7 @@ TEST_F(Installed, builds_the_appliance_which_publishes_resets_and_passes_its_dri
   run_long({{"cmake", "-S", source, "-B", build, "-GNinja", "-DCMAKE_PREFIX_PATH=" + prefix.string(),
              "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold"}});
   ASSERT_NO_FATAL_FAILURE(run_long({{"cmake", "--build", build}}));
-  run_long({{build / "appliance-drill", "run", source / "drill.yaml"}});
+  run_long({{build / "appliance-drill", "run", source / "names.yaml"}});
 
   const path root = scratch / "root";
   Child appliance({{build / "appliance", root}});

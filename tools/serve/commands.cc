@@ -39,15 +39,19 @@ Result<int> serve(const ServeFlags& flags) {
   return 0;
 }
 
+void add_size_flag(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
+  command.add_option(name, bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE")
+      ->default_str(bytes == 0 ? "" : fmt::format("{}MiB", bytes >> 20));
+}
+
 void add_history_flags(CLI::App& command, PlaneOptions& plane) {
   add_duration_flag(command, "--history", plane.history.age,
                     "How far back watches, `history` and `rewind` can reach; 0 is no bound. With "
                     "--store the default is 5m");
-  command
-      .add_option("--history-size", plane.history.bytes, "The most room for history; 0 is no bound")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->type_name("SIZE")
-      ->default_str(fmt::format("{}MiB", plane.history.bytes >> 20));
+  add_size_flag(command, "--history-size", plane.history.bytes,
+                "The most room for history; 0 is no bound");
   CLI::Option* archive =
       command
           .add_option("--archive", plane.archive.directory, "Back up continuously to this folder")
@@ -137,6 +141,8 @@ void make_serve_command(CLI::App& command, std::function<void(PlaneOptions&)> ad
       ->type_name("NAME");
   add_node_flags(command, *flags);
   add_history_flags(command, flags->plane);
+  add_size_flag(command, "--memory-budget", flags->plane.memory_budget,
+                "Shrink the store's buffers, so that the server fits in about this much");
   add_service_flags(command, flags->plane.services);
   add_store_flags(command, flags->plane.shared_store);
   command.add_option("--log-level", flags->log_level, "debug, info, warn or error")

@@ -4,7 +4,9 @@ steps:
   - apply:
       objects:
         - {apiVersion: example.com/v1, kind: Host, metadata: {name: nas}, spec: {address: 10.0.0.9}}
-  - powerLoss: server
-  - expect: files.exists(name, files[name] == "10.0.0.9 nas\n")
+  - powerLoss: {actor: server, for: 100ms}
+  - expect:
+      says: the name is published
+      that: files.exists(name, files[name] == "10.0.0.9 nas\n")
   - restore: factory
-  - expect: size(files) == 0
+  - expect: {says: the restore takes it away, that: size(files) == 0}
