@@ -1,2 +1,2 @@
-keelson_bench(LINK keelson_bench_support CLI11::CLI11 nlohmann_json::nlohmann_json)
+keelson_bench(LINK keelson_bench_support keelson_test_plane absl::cleanup)
 add_dependencies(bench_recovery keelson)

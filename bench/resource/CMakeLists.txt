@@ -1,2 +1,2 @@
-keelson_bench(LINK keelson_bench_support keelson_test_plane CLI11::CLI11)
+keelson_bench(LINK keelson_bench_support keelson_test_plane)
 add_dependencies(bench_resource keelson)

@@ -1,21 +1,15 @@
 #include "bench/resource/contenders.h"
 
-#include <chrono>
-
-#include "bench/support/servers.h"
 #include "tests/support/plane/plane.h"
 
 namespace keelson::bench {
 namespace {
 
-double milliseconds_since(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
 struct Kubernetes {
-  KvServer etcd{Contender::etcd};
-  test::KubeApiserver apiserver{etcd.process.url()};
+  explicit Kubernetes(Contender contender) : store(contender) {}
+
+  KvServer store;
+  test::KubeApiserver apiserver{store.process.url()};
 };
 
 }  // namespace
@@ -30,26 +24,33 @@ void ControlPlane::await_quiet() const {
   for (const int pid : pids) bench::await_quiet(pid);
 }
 
-ControlPlane start_keelson() {
-  const auto start = std::chrono::steady_clock::now();
-  const auto plane = std::make_shared<test::Plane>();
-  const double startup = milliseconds_since(start);
-  return {plane->url(),           plane->token(), {.ca_pem = test::read_file(plane->ca_file())},
-          {plane->child().pid()}, startup,        plane};
+ControlPlane start_keelson(std::vector<std::string> flags) {
+  std::shared_ptr<test::Plane> plane;
+  const Measured startup = milliseconds_of([&] { plane = std::make_shared<test::Plane>(flags); });
+  const auto command = [plane](std::vector<std::string> words) {
+    words.insert(words.begin(), test::keelson_binary());
+    words.insert(words.end(), {"--kubeconfig", plane->kubeconfig()});
+    return test::Command{std::move(words)};
+  };
+  return {plane->url(), plane->token(), {.ca_pem = test::read_file(plane->ca_file())},
+          {plane->child().pid()}, startup.value, plane, command};
 }
 
-ControlPlane start_kubernetes(bool with_controller_manager) {
-  const auto start = std::chrono::steady_clock::now();
-  const auto cluster = std::make_shared<Kubernetes>();
-  const double startup = milliseconds_since(start);
+ControlPlane start_kubernetes(bool with_controller_manager, Contender store) {
+  std::shared_ptr<Kubernetes> cluster;
+  const Measured startup = milliseconds_of([&] { cluster = std::make_shared<Kubernetes>(store); });
   test::KubeApiserver& server = cluster->apiserver;
-  std::vector<int> pids{cluster->etcd.process.child().pid(), server.child().pid()};
+  std::vector<int> pids{cluster->store.pid(), server.child().pid()};
   if (with_controller_manager) {
     server.start_controller_manager();
     pids.push_back(server.controller_manager().pid());
   }
+  const auto command = [&server](std::vector<std::string> words) {
+    if (words.front() == "apply") words.emplace_back("--server-side");  // As Keelson's always is.
+    return server.kubectl(words);
+  };
   return {server.url(), server.token(), {.ca_pem = test::read_file(server.certificate())},
-          pids,         startup,        cluster};
+          pids, startup.value, cluster, command};
 }
 
 }  // namespace keelson::bench

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/net/tls.h"
+#include "bench/support/servers.h"
 
 namespace keelson::bench {
 
@@ -18,14 +18,17 @@ struct ControlPlane {
   std::vector<int> pids;
   double startup_milliseconds = 0;
   std::shared_ptr<void> processes;
+  // Makes the command for these words, in the plane's own command-line client.
+  std::function<test::Command(std::vector<std::string>)> command;
 
   [[nodiscard]] double resident_mebibytes() const;
   void await_quiet() const;
 };
 
-[[nodiscard]] ControlPlane start_keelson();
+[[nodiscard]] ControlPlane start_keelson(std::vector<std::string> flags = {});
 // etcd and kube-apiserver, which are all that the startup time covers; and if asked, the
 // controller manager, whose work `keelson serve` also does.
-[[nodiscard]] ControlPlane start_kubernetes(bool with_controller_manager);
+[[nodiscard]] ControlPlane start_kubernetes(bool with_controller_manager,
+ Contender store = Contender::etcd);
 
 }  // namespace keelson::bench

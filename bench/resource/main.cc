@@ -1,36 +1,21 @@
 // Runs the same loads on `keelson serve` and on kube-apiserver with etcd, and prints the ratios.
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
-#include <chrono>
-#include <functional>
-#include <string>
 #include <thread>
-#include <vector>
 
 #include "bench/resource/widgets.h"
-#include "bench/support/servers.h"
+#include "bench/support/program.h"
 #include "bench/support/table.h"
 
 namespace keelson::bench {
 namespace {
 
 struct Settings {
-  std::vector<std::string> rows{"start", "get", "list", "apply", "create"};
   int rounds = 3;
-  double seconds = 2;
+  double seconds = 1;
   std::size_t in_flight = 64;
   std::int64_t objects = 10'000;
   bool alone = false;
-
-  [[nodiscard]] bool wants(const std::string& row) const {
-    return std::ranges::count(rows, row) > 0;
-  }
-  [[nodiscard]] Load pace(std::size_t requests_in_flight) const {
-    return {.in_flight = requests_in_flight,
-            .duration = std::chrono::round<net::Duration>(std::chrono::duration<double>(seconds))};
-  }
 };
 
 struct Scenario {
@@ -41,23 +26,36 @@ struct Scenario {
 
 // Reads come first, so that both servers hold the same objects for them.
 std::vector<Scenario> scenarios(const Settings& settings) {
-  const Load busy = settings.pace(settings.in_flight);
-  const auto named = [&](std::string_view verb) {
-    return fmt::format("{}, {} in flight", verb, settings.in_flight);
+  const Load one{.duration = duration_of(settings.seconds)};
+  const Load busy{.in_flight = settings.in_flight, .duration = one.duration};
+  const Load paced{.in_flight = settings.in_flight, .duration = one.duration, .rate = 500};
+  const auto of_all = [&](std::string_view verb) {
+    return fmt::format("{} of {}", verb, settings.objects);
   };
-  std::vector<Scenario> all{
-      {"get", {named("get"), "/s", 15}, [=](Widgets& widgets) { return widgets.get(busy); }},
-      {"list",
-       {fmt::format("list of {}", settings.objects), "/s", 10},
-       [one = settings.pace(1)](Widgets& widgets) { return widgets.list(one); }},
+  return {
+      {"get", {"get", "/s", 15}, [=](Widgets& widgets) { return widgets.get(busy); }},
+      {"list", {of_all("list"), "/s", 10}, [=](Widgets& widgets) { return widgets.list(one); }},
+      {"select",
+       {of_all("list by label, 1%"), "/s", 1},
+       [=](Widgets& widgets) { return widgets.select(one); }},
+      {"table", {of_all("command line: table"), "ms", 1, true}, &Widgets::print_table},
       {"apply",
-       {named("server-side apply")},
+       {"server-side apply", "/s", 1},
        [=](Widgets& widgets) { return widgets.apply(busy); }},
-      {"create", {named("create"), "/s", 12}, [=](Widgets& widgets) {
-         return widgets.create(busy);
-       }}};
-  std::erase_if(all, [&](const Scenario& scenario) { return !settings.wants(scenario.id); });
-  return all;
+      {"refuse",
+       {"create that a CEL rule refuses", "/s", 1},
+       [=](Widgets& widgets) { return widgets.refuse(busy); }},
+      {"p99",
+       {"p99 of 500 creates a second", "ms", 1, true},
+       [=](Widgets& widgets) {
+         Measured measured = widgets.create(paced);
+         measured.value = milliseconds_in(measured.p99);
+         return measured;
+       }},
+      {"file",
+       {"command line: apply of 200", "ms", 1, true},
+       [](Widgets& widgets) { return widgets.apply_file(200); }},
+      {"create", {"create", "/s", 12}, [=](Widgets& widgets) { return widgets.create(busy); }}};
 }
 
 struct Starts {
@@ -72,70 +70,79 @@ struct Starts {
   }
 };
 
-void compare_starts(const Table& table, int rounds) {
+void compare_starts(const Table& table, const Settings& settings) {
   Starts keelson;
   Starts kubernetes;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < settings.rounds; ++round) {
     keelson.add(start_keelson());
-    kubernetes.add(start_kubernetes(true));
+    if (!settings.alone) kubernetes.add(start_kubernetes(true));
   }
   table.add({"start until ready", "ms", 25, true}, keelson.times, kubernetes.times);
   table.add({"idle memory", "MiB", 12, true}, keelson.memory, kubernetes.memory);
 }
 
-void compare(const Settings& settings) {
-  const Table table("Kubernetes");
-  if (settings.wants("start")) compare_starts(table, settings.rounds);
-  if (scenarios(settings).empty()) return;
-  const ControlPlane keelson = start_keelson();
-  const ControlPlane kubernetes = start_kubernetes(false);
+void compare_loads(const Table& table, const Settings& settings, const std::vector<Scenario>& loads,
+                   const ControlPlane& keelson) {
   Widgets ours(keelson, settings.objects);
-  Widgets theirs(kubernetes, settings.objects);
-  for (const Scenario& scenario : scenarios(settings)) {
+  std::optional<ControlPlane> kubernetes;
+  std::optional<Widgets> theirs;
+  if (!settings.alone) theirs.emplace(kubernetes.emplace(start_kubernetes(false)), settings.objects);
+  for (const Scenario& scenario : loads) {
+    const std::function<Measured()> peer = [&] { return scenario.round(*theirs); };
     table.compare(
         scenario.row, settings.rounds, [&] { return scenario.round(ours); },
-        [&] { return scenario.round(theirs); });
+        theirs ? peer : nullptr);
   }
 }
 
-void measure_alone(const Settings& settings) {
-  const ControlPlane keelson = start_keelson();
-  fmt::print("ready in {:.0f} ms, with {:.1f} MiB\n", keelson.startup_milliseconds,
-             keelson.resident_mebibytes());
-  Widgets widgets(keelson, settings.objects);
-  for (const Scenario& scenario : scenarios(settings)) {
-    for (int round = 0; round < settings.rounds; ++round) {
-      fmt::print("{}: {:.0f} {}\n", scenario.row.name, scenario.round(widgets).value,
-                 scenario.row.unit);
-    }
+// Both sides are kube-apiserver, and only its store differs.
+void compare_stores(const Table& table, const Settings& settings) {
+  std::vector<Scenario> loads = scenarios(settings);
+  std::erase_if(loads, [](const Scenario& load) {
+    return load.id != "get" && load.id != "list" && load.id != "apply" && load.id != "create";
+  });
+  for (Scenario& load : loads) load.row = {"kube-apiserver on each: " + load.row.name, "/s", 1};
+  compare_loads(table, settings, loads, start_kubernetes(false, Contender::keelson));
+}
+
+// The most that the server ever holds, while it takes 100,000 objects and serves them.
+void measure_budget(const Table& table, const Settings& settings) {
+  const ControlPlane keelson = start_keelson({"--memory", "64MiB"});
+  Settings small = settings;
+  small.objects = 100'000;
+  Widgets widgets(keelson, small.objects);
+  for (const Scenario& load : scenarios(small)) {
+    if (load.id != "get" && load.id != "list" && load.id != "apply") continue;
+    table.compare({"in 64 MiB: " + load.row.name}, settings.rounds,
+                  [&] { return load.round(widgets); });
   }
+  table.add({"in 64 MiB: most memory, 100000 objects", "MiB"},
+            {{peak_resident_mebibytes(keelson.pids.front())}});
 }
 
 }  // namespace
 }  // namespace keelson::bench
 
 int main(int argc, char** argv) {
-  keelson::bench::Settings settings;
-  CLI::App app("Compares Keelson with kube-apiserver on etcd, over TLS, on a custom kind.");
-  app.footer("Example: bench_resource --rows create,get --rounds 5");
-  app.option_defaults()->always_capture_default();
-  app.add_option("--rows", settings.rows, "The rows to run")
-      ->delimiter(',')
-      ->check(CLI::IsMember(std::vector(settings.rows)));
-  app.add_option("--rounds", settings.rounds, "Turns for each server")->check(CLI::Range(1, 1000));
-  app.add_option("--seconds", settings.seconds, "The length of a turn")
-      ->check(CLI::Range(0.01, 3600.0));
-  app.add_option("--in-flight", settings.in_flight, "Requests at a time")
-      ->check(CLI::Range(1, 256));
-  app.add_option("--objects", settings.objects, "To get, list and apply to")
-      ->check(CLI::Range(256, 1'000'000));
-  app.add_flag("--alone", settings.alone, "Run only Keelson, as for a profile");
-  CLI11_PARSE(app, argc, argv);
-  try {
-    keelson::bench::keep_scratch_on_disk();
-    settings.alone ? measure_alone(settings) : compare(settings);
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "bench_resource: {}\n", error.what());
-    return 1;
-  }
+  using namespace keelson::bench;
+  Settings settings;
+  Program program("Compares Keelson with kube-apiserver on etcd, over TLS, on a custom kind.",
+                  "bench_resource --rows create,get --rounds 5");
+  std::vector<std::string> ids = {"start", "stores", "budget"};
+  for (const Scenario& scenario : scenarios(settings)) ids.push_back(scenario.id);
+  program.rows(ids);
+  program.flag("--rounds", settings.rounds, "Turns for each server");
+  program.flag("--seconds", settings.seconds, "The length of a turn");
+  program.flag("--in-flight", settings.in_flight, "Requests at a time");
+  program.flag("--objects", settings.objects, "To get, list and apply to");
+  program.flag("--alone", settings.alone, "Run only Keelson, as for a profile");
+  return program.run(argc, argv, [&] {
+    const Table table("Kubernetes");
+    if (program.wants("start")) compare_starts(table, settings);
+    std::vector<Scenario> loads = scenarios(settings);
+    std::erase_if(loads, [&](const Scenario& load) { return !program.wants(load.id); });
+    if (!loads.empty()) compare_loads(table, settings, loads, start_keelson());
+    if (program.wants("stores")) compare_stores(table, settings);
+    if (program.wants("budget")) measure_budget(table, settings);
+  });
 }

@@ -13,6 +13,7 @@ namespace {
 // New objects go to a namespace of their own, so that the list keeps its size.
 const std::string stored_widgets = "/apis/bench.test/v1/namespaces/default/widgets";
 const std::string fresh_widgets = "/apis/bench.test/v1/namespaces/fresh/widgets";
+constexpr std::int64_t shards = 100;
 constexpr std::string_view json_type = "application/json";
 
 constexpr std::string_view widget_definition = R"({
@@ -40,9 +41,9 @@ constexpr std::string_view widget_definition = R"({
 std::string widget(std::int64_t number, std::string_view more_spec = "") {
   return fmt::format(
       R"({{"apiVersion":"bench.test/v1","kind":"Widget","metadata":{{"name":"w-{}",)"
-      R"("labels":{{"app":"shop","tier":"web"}}}},"spec":{{{}"image":"example.test/shop:1.2.3",)"
+      R"("labels":{{"app":"shop","shard":"s{}"}}}},"spec":{{{}"image":"example.test/shop:1.2.3",)"
       R"("replicas":3,"args":["--listen",":8080"],"ports":[{{"name":"http","port":8080}}]}}}})",
-      number, more_spec);
+      number, number % shards, more_spec);
 }
 
 std::int64_t occurrences(std::string_view text, std::string_view part) {
@@ -91,9 +92,7 @@ Measured Widgets::run(Load load, std::string_view content_type) const {
     if (request.headers.empty()) request.headers = headers;
     make(turn, request);
   };
-  const Measured measured = run_load(load);
-  plane_.await_quiet();
-  return measured;
+  return with_cpu(plane_.pids, [&] { return run_load(load); });
 }
 
 Measured Widgets::post(Load pace, const std::string& collection) {
@@ -128,13 +127,49 @@ Measured Widgets::get(Load pace) const {
   return run(std::move(pace), json_type);
 }
 
-Measured Widgets::list(Load pace) const {
-  pace.make = [](Turn, LoadRequest& request) { request.target = stored_widgets; };
+Measured Widgets::list_some(Load pace, const std::string& query, std::int64_t count) const {
+  pace.make = [&](Turn, LoadRequest& request) { request.target = stored_widgets + query; };
   pace.check = [&](Turn, const LoadReply& reply) {
     return reply.status == 200 &&
-           occurrences(reply.body, R"("image":"example.test/shop:1.2.3")") == stored_;
+           occurrences(reply.body, R"("image":"example.test/shop:1.2.3")") == count;
   };
   return run(std::move(pace), json_type);
+}
+
+Measured Widgets::list(Load pace) const { return list_some(std::move(pace), "", stored_); }
+
+Measured Widgets::select(Load pace) const {
+  return list_some(std::move(pace), "?labelSelector=shard%3Ds0", (stored_ + shards - 1) / shards);
+}
+
+Measured Widgets::refuse(Load pace) const {
+  pace.make = [&](Turn turn, LoadRequest& request) {
+    request.method = "POST";
+    request.target = fresh_widgets;
+    request.body = widget(created_ + turn.index, R"("maxReplicas":2,)");
+  };
+  pace.check = [](Turn, const LoadReply& reply) {
+    return reply.status == 422 && reply.body.find("failed rule") != std::string::npos;
+  };
+  return run(std::move(pace), json_type);
+}
+
+Measured Widgets::print_table() const {
+  return milliseconds_of([&] {
+    if (occurrences(test::run_ok(plane_.command({"get", "widgets"})), "\nw-") != stored_) {
+      throw std::runtime_error("the table lacks rows");
+    }
+  });
+}
+
+Measured Widgets::apply_file(int objects) {
+  test::Command command = plane_.command({"apply", "-n", "fresh", "-f", "-"});
+  for (int i = 0; i < objects; ++i) command.input += widget(created_++);
+  return milliseconds_of([&] {
+    if (occurrences(test::run_ok(command), "/w-") != objects) {
+      throw std::runtime_error("not every object was applied");
+    }
+  });
 }
 
 }  // namespace keelson::bench

@@ -21,9 +21,18 @@ class Widgets {
   Measured apply(Load pace);
   [[nodiscard]] Measured get(Load pace) const;
   [[nodiscard]] Measured list(Load pace) const;
+  // A label selector that picks one object in a hundred.
+  [[nodiscard]] Measured select(Load pace) const;
+  // Creates that only the CEL rule refuses.
+  [[nodiscard]] Measured refuse(Load pace) const;
+
+  // These two are in milliseconds, through the plane's own command line.
+  [[nodiscard]] Measured print_table() const;
+  Measured apply_file(int objects);
 
  private:
   Measured post(Load pace, const std::string& collection);
+  [[nodiscard]] Measured list_some(Load pace, const std::string& query, std::int64_t count) const;
   [[nodiscard]] Measured run(Load load, std::string_view content_type) const;
 
   const ControlPlane& plane_;

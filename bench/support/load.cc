@@ -37,7 +37,8 @@ struct LoadRun {
   net::Timer pacer;
 
   [[nodiscard]] bool may_start(net::Clock::time_point now) const {
-    return !over && started < load.requests && now < deadline;
+    const bool called_off = load.until != nullptr && *load.until && started > 0;
+    return !over && !called_off && started < load.requests && now < deadline;
   }
   [[nodiscard]] net::Clock::time_point next_due() const {
     const net::Duration offset = duration_of(static_cast<double>(started) / load.rate);

@@ -2,6 +2,7 @@
 //
 // Like the rest of this folder it throws when anything fails, so no figure rests on a wrong reply.
 #pragma once
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -45,6 +46,7 @@ struct Load {
   std::int64_t requests = std::numeric_limits<std::int64_t>::max();
   // If set, requests fall due at this rate a second, and their latency runs from when they did.
   double rate = 0;
+  const std::atomic<bool>* until = nullptr;  // If set, no request starts once it is true.
 
   std::function<void(Turn, LoadRequest&)> make;
   std::function<bool(Turn, const LoadReply&)> check;
