@@ -104,7 +104,7 @@ function(keelson_library)
   endif()
   if(layer STREQUAL tests AND sources)
     target_compile_options(${arg_NAME} PRIVATE -O0)
-  elseif(layer STREQUAL tools AND CMAKE_BUILD_TYPE STREQUAL Release)
+  elseif(layer STREQUAL tools AND sources AND CMAKE_BUILD_TYPE STREQUAL Release)
     # Nothing here is hot, and CLI11 takes minutes to optimise fully.
     target_compile_options(${arg_NAME} PRIVATE -Og)
   endif()
