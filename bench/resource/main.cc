@@ -107,7 +107,7 @@ void compare_stores(const Table& table, const Settings& settings) {
 
 // The most that the server ever holds, while it takes 100,000 objects and serves them.
 void measure_budget(const Table& table, const Settings& settings) {
-  const ControlPlane keelson = start_keelson({"--memory", "64MiB"});
+  const ControlPlane keelson = start_keelson({"--memory-budget", "64MiB"});
   Settings small = settings;
   small.objects = 100'000;
   Widgets widgets(keelson, small.objects);
