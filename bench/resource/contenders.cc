@@ -32,8 +32,13 @@ ControlPlane start_keelson(std::vector<std::string> flags) {
     words.insert(words.end(), {"--kubeconfig", plane->kubeconfig()});
     return test::Command{std::move(words)};
   };
-  return {plane->url(), plane->token(), {.ca_pem = test::read_file(plane->ca_file())},
-          {plane->child().pid()}, startup.value, plane, command};
+  return {plane->url(),
+          plane->token(),
+          {.ca_pem = test::read_file(plane->ca_file())},
+          {plane->child().pid()},
+          startup.value,
+          plane,
+          command};
 }
 
 ControlPlane start_kubernetes(bool with_controller_manager, Contender store) {
@@ -50,7 +55,8 @@ ControlPlane start_kubernetes(bool with_controller_manager, Contender store) {
     return server.kubectl(words);
   };
   return {server.url(), server.token(), {.ca_pem = test::read_file(server.certificate())},
-          pids, startup.value, cluster, command};
+          pids,         startup.value,  cluster,
+          command};
 }
 
 }  // namespace keelson::bench

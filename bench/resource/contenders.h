@@ -29,6 +29,6 @@ struct ControlPlane {
 // etcd and kube-apiserver, which are all that the startup time covers; and if asked, the
 // controller manager, whose work `keelson serve` also does.
 [[nodiscard]] ControlPlane start_kubernetes(bool with_controller_manager,
- Contender store = Contender::etcd);
+                                            Contender store = Contender::etcd);
 
 }  // namespace keelson::bench

@@ -32,30 +32,29 @@ std::vector<Scenario> scenarios(const Settings& settings) {
   const auto of_all = [&](std::string_view verb) {
     return fmt::format("{} of {}", verb, settings.objects);
   };
-  return {
-      {"get", {"get", "/s", 15}, [=](Widgets& widgets) { return widgets.get(busy); }},
-      {"list", {of_all("list"), "/s", 10}, [=](Widgets& widgets) { return widgets.list(one); }},
-      {"select",
-       {of_all("list by label, 1%"), "/s", 1},
-       [=](Widgets& widgets) { return widgets.select(one); }},
-      {"table", {of_all("command line: table"), "ms", 1, true}, &Widgets::print_table},
-      {"apply",
-       {"server-side apply", "/s", 1},
-       [=](Widgets& widgets) { return widgets.apply(busy); }},
-      {"refuse",
-       {"create that a CEL rule refuses", "/s", 1},
-       [=](Widgets& widgets) { return widgets.refuse(busy); }},
-      {"p99",
-       {"p99 of 500 creates a second", "ms", 1, true},
-       [=](Widgets& widgets) {
-         Measured measured = widgets.create(paced);
-         measured.value = milliseconds_in(measured.p99);
-         return measured;
-       }},
-      {"file",
-       {"command line: apply of 200", "ms", 1, true},
-       [](Widgets& widgets) { return widgets.apply_file(200); }},
-      {"create", {"create", "/s", 12}, [=](Widgets& widgets) { return widgets.create(busy); }}};
+  return {{"get", {"get", "/s", 15}, [=](Widgets& widgets) { return widgets.get(busy); }},
+          {"list", {of_all("list"), "/s", 10}, [=](Widgets& widgets) { return widgets.list(one); }},
+          {"select",
+           {of_all("list by label, 1%"), "/s", 1},
+           [=](Widgets& widgets) { return widgets.select(one); }},
+          {"table", {of_all("command line: table"), "ms", 1, true}, &Widgets::print_table},
+          {"apply",
+           {"server-side apply", "/s", 1},
+           [=](Widgets& widgets) { return widgets.apply(busy); }},
+          {"refuse",
+           {"create that a CEL rule refuses", "/s", 1},
+           [=](Widgets& widgets) { return widgets.refuse(busy); }},
+          {"p99",
+           {"p99 of 500 creates a second", "ms", 1, true},
+           [=](Widgets& widgets) {
+             Measured measured = widgets.create(paced);
+             measured.value = milliseconds_in(measured.p99);
+             return measured;
+           }},
+          {"file",
+           {"command line: apply of 200", "ms", 1, true},
+           [](Widgets& widgets) { return widgets.apply_file(200); }},
+          {"create", {"create", "/s", 12}, [=](Widgets& widgets) { return widgets.create(busy); }}};
 }
 
 struct Starts {
@@ -86,7 +85,8 @@ void compare_loads(const Table& table, const Settings& settings, const std::vect
   Widgets ours(keelson, settings.objects);
   std::optional<ControlPlane> kubernetes;
   std::optional<Widgets> theirs;
-  if (!settings.alone) theirs.emplace(kubernetes.emplace(start_kubernetes(false)), settings.objects);
+  if (!settings.alone)
+    theirs.emplace(kubernetes.emplace(start_kubernetes(false)), settings.objects);
   for (const Scenario& scenario : loads) {
     const std::function<Measured()> peer = [&] { return scenario.round(*theirs); };
     table.compare(

@@ -51,7 +51,7 @@ struct PlaneOptions {
   Retention history = {.age = std::chrono::hours(24), .bytes = uint64_t{1} << 30};
   ArchiveOptions archive;
   uint64_t memory_budget = 0;  // Bytes. Shrinks the embedded store's buffers to fit; zero does not.
-  bool processes = true;  // Serve the Process kind, and run what it declares.
+  bool processes = true;       // Serve the Process kind, and run what it declares.
   service::ServiceOptions services = {};
   // The embedder's own. Where several instances share a store, only the leader runs the first list.
   std::vector<std::shared_ptr<controllers::Reconciler>> controllers;

@@ -11,9 +11,9 @@ struct Host {
   static sdk::Kind kind() { return {.group = "example.com", .name = "Host", .namespaced = false}; }
   struct Spec {
     std::string address;
-    void fields(sdk::Fields& field) { 
- field("address", address).required().with({{"format", "ipv4"}});
- }
+    void fields(sdk::Fields& field) {
+      field("address", address).required().with({{"format", "ipv4"}});
+    }
   };
 };
 

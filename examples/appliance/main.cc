@@ -12,8 +12,9 @@ keelson::Result<> serve(const keelson::Path& root) {
   for (int signal = 0;;) {
     KEELSON_TRY(files.remove_all(root / "discarded"));
     const auto hosts = std::make_shared<appliance::Hosts>(root / "hosts");
-    KEELSON_LET(plane, keelson::ControlPlane::open(
-                           {.data_dir = root / "data", .processes = false, .controllers = {hosts}}));
+    KEELSON_LET(plane,
+                keelson::ControlPlane::open(
+                    {.data_dir = root / "data", .processes = false, .controllers = {hosts}}));
     fmt::print(stderr, "ready\n");
     if (sigwait(&signals, &signal) != 0 || signal != SIGUSR1) return {};
     // The new store tells every watcher to list again, and its sweep removes the old files.

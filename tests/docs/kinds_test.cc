@@ -77,7 +77,8 @@ class KindsPage {
             type_text(schema), usual.is_null() ? "" : "`" + cell(usual.dump()) + "`",
             cell(schema.value("description", "")), repeats ? " As " + first->second + "." : "");
       }
-      if (!repeats) add_members(element_of(schema), path + (schema.contains("items") ? "[]." : "."));
+      if (!repeats)
+        add_members(element_of(schema), path + (schema.contains("items") ? "[]." : "."));
     }
   }
 

@@ -40,8 +40,8 @@ TEST_F(Installed, runs_the_commands_in_the_quick_start_and_the_readme) {
 TEST_F(Installed, builds_the_appliance_which_publishes_resets_and_passes_its_drill) {
   const path source = manual / "examples/appliance";
   const path build = scratch / "build";
-  run_long({{"cmake", "-S", source, "-B", build, "-GNinja", "-DCMAKE_PREFIX_PATH=" + prefix.string(),
-             "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold"}});
+  run_long({{"cmake", "-S", source, "-B", build, "-GNinja",
+             "-DCMAKE_PREFIX_PATH=" + prefix.string(), "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold"}});
   ASSERT_NO_FATAL_FAILURE(run_long({{"cmake", "--build", build}}));
   run_long({{build / "appliance-drill", "run", source / "names.yaml"}});
 
@@ -68,8 +68,9 @@ TEST_F(Installed, builds_the_appliance_which_publishes_resets_and_passes_its_dri
 // Building it all again would double the time that the tests take, so this stops at the plan.
 TEST(Fetched, would_build_the_libraries_and_no_test_benchmark_or_binary) {
   const ScratchDir build;
-  run_long({{"cmake", "-S", source_dir() / "examples/appliance", "-B", build.path(), "-GNinja",
-             "-DKEELSON_GIT=unused", "-DFETCHCONTENT_SOURCE_DIR_KEELSON=" + source_dir().string()}});
+  run_long(
+      {{"cmake", "-S", source_dir() / "examples/appliance", "-B", build.path(), "-GNinja",
+        "-DKEELSON_GIT=unused", "-DFETCHCONTENT_SOURCE_DIR_KEELSON=" + source_dir().string()}});
   const std::string plan = run_ok({{"ninja", "-C", build.path(), "-t", "inputs", "all"}});
   EXPECT_THAT(plan, HasSubstr("control_plane.cc"));
   for (const char* unwanted : {"/tests/", "/bench/", "/tools/cli/main.cc"}) {
