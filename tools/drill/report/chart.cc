@@ -9,21 +9,17 @@ namespace keelson::drill {
 namespace {
 
 struct Lane {
-  const char* title;
-  double top;
-  double height;
+  double top = 0;
+  double height = 0;
 
   [[nodiscard]] double bottom() const { return top + height; }
   // `share` is 0 at the bottom and 1 at the top.
   [[nodiscard]] double y(double share) const { return bottom() - 4 - share * (height - 10); }
 };
 
-constexpr Lane steps_lane{"Steps", 4, 18};
-constexpr Lane faults_lane{"Faults", 26, 18};
-constexpr Lane recovery_lane{"Recovery", 48, 18};
-constexpr Lane revision_lane{"Revision", 76, 76};
-constexpr Lane latency_lane{"Write latency", 162, 76};
-constexpr Lane rate_lane{"Writes a second", 248, 46};
+constexpr double chart_top = 4;
+constexpr double row_height = 18;
+constexpr size_t max_span_rows = 4;
 constexpr double plot_left = 128;
 constexpr double plot_width = 820;
 constexpr double letter_width = 6.3;
@@ -48,7 +44,7 @@ class RevisionAxis {
       writes += sample.writes;
       longest_step_ = std::max(longest_step_, 10 * sample.writes);
     }
-    const int64_t leap = std::max<int64_t>(1, writes / 12);
+    const int64_t leap = std::max<int64_t>(1, writes / 8);
     Revision before = places_.empty() ? Revision{} : lowest();
     for (auto& [revision, place] : places_) {
       length_ += is_leap(before, revision) ? leap : revision.value - before.value;
@@ -73,24 +69,51 @@ class RevisionAxis {
   int64_t length_ = 0;
 };
 
+using SpanRows = std::vector<std::vector<const Span*>>;
+
+// The spans of one kind, in rows within which none overlaps another, as far as rows allow.
+SpanRows rows_of(const Round& round, Span::Kind kind) {
+  SpanRows rows(1);
+  for (const Span& span : round.timeline) {
+    if (span.kind != kind) continue;
+    const auto free = std::ranges::find_if(
+        rows, [&](const auto& row) { return row.empty() || row.back()->end <= span.begin; });
+    if (free != rows.end()) {
+      free->push_back(&span);
+    } else {
+      (rows.size() < max_span_rows ? rows.emplace_back() : rows.back()).push_back(&span);
+    }
+  }
+  return rows;
+}
+
 class Chart {
  public:
   explicit Chart(const Round& round)
       : round_(round),
         seconds_(std::max(0.001, std::chrono::duration<double>(round.duration).count())),
         has_writes_(std::ranges::any_of(round.samples,
-                                        [](const Sample& sample) { return sample.writes > 0; })),
-        bottom_((has_writes_ ? rate_lane : recovery_lane).bottom()) {}
+                                        [](const Sample& sample) { return sample.writes > 0; })) {}
 
   std::string draw() && {
-    for (const Lane& lane : {steps_lane, faults_lane, recovery_lane}) draw_lane(lane);
+    std::vector<std::pair<SpanRows, Lane>> span_lanes;
+    for (const auto& [kind, title] : {std::pair(Span::Kind::step, "Steps"),
+                                      std::pair(Span::Kind::fault, "Faults"),
+                                      std::pair(Span::Kind::recovery, "Recovery")}) {
+      SpanRows rows = rows_of(round_, kind);
+      const Lane lane = add_lane(title, row_height * static_cast<double>(rows.size()), 4);
+      span_lanes.emplace_back(std::move(rows), lane);
+    }
     if (has_writes_) {
-      for (const Lane& lane : {revision_lane, latency_lane, rate_lane}) draw_lane(lane);
+      revision_lane_ = add_lane("Revision", 76, 10);
+      latency_lane_ = add_lane("Write latency", 76, 10);
+      rate_lane_ = add_lane("Writes a second", 46, 10);
     }
     draw_time_axis();
-    draw_spans(Span::Kind::step, steps_lane);
-    draw_spans(Span::Kind::fault, faults_lane);
-    draw_spans(Span::Kind::recovery, recovery_lane);
+    for (const auto& [rows, lane] : span_lanes) {
+      double top = lane.top;
+      for (const auto& row : rows) draw_spans(row, std::exchange(top, top + row_height));
+    }
     if (has_writes_) {
       draw_revisions();
       draw_latency();
@@ -129,9 +152,12 @@ class Chart {
     return fmt::format("{}{:.1f} {:.1f}{}", starts ? 'M' : 'L', left, top, starts ? "h0" : "");
   }
 
-  void draw_lane(const Lane& lane) {
-    box("lane", plot_left, lane.top, plot_width, lane.height);
-    text("title", 0, lane.top + lane.height / 2 + 4, lane.title);
+  Lane add_lane(std::string_view title, double height, double gap) {
+    const Lane lane{bottom_ + gap, height};
+    box("lane", plot_left, lane.top, plot_width, height);
+    text("title", 0, lane.top + height / 2 + 4, title);
+    bottom_ = lane.bottom();
+    return lane;
   }
 
   void label_scale(const Lane& lane, const std::string& low, const std::string& high) {
@@ -143,36 +169,33 @@ class Chart {
     const double step = round_step(seconds_ / 12);
     for (int tick = 0; tick * step <= seconds_; ++tick) {
       const double left = plot_left + plot_width * tick * step / seconds_;
-      path("grid", fmt::format("M{:.1f} {}V{}", left, steps_lane.top, bottom_ + 4));
+      path("grid", fmt::format("M{:.1f} {}V{}", left, chart_top, bottom_ + 4));
       text("tick", left, bottom_ + 16, fmt::format("{:g} s", tick * step));
     }
   }
 
-  void draw_spans(Span::Kind kind, const Lane& lane) {
-    std::vector<const Span*> spans;
-    for (const Span& span : round_.timeline) {
-      if (span.kind == kind) spans.push_back(&span);
-    }
-    for (size_t index = 0; index < spans.size(); ++index) {
-      const Span& span = *spans[index];
+  void draw_spans(const std::vector<const Span*>& row, double top) {
+    for (size_t index = 0; index < row.size(); ++index) {
+      const Span& span = *row[index];
       const double left = x(span.begin);
       const double width = std::max(2.0, x(span.end) - left);
       const std::string length = format_length(span.end - span.begin);
-      if (kind != Span::Kind::step && has_writes_) {
-        box(fmt::format("shade {}", name_of(kind)), left, revision_lane.top, width,
-            bottom_ - revision_lane.top);
+      if (span.kind != Span::Kind::step && has_writes_) {
+        box(fmt::format("shade {}", name_of(span.kind)), left, revision_lane_.top, width,
+            bottom_ - revision_lane_.top);
       }
-      box(name_of(kind), left, lane.top, width, lane.height,
+      box(name_of(span.kind), left, top + 1, width, row_height - 2,
           fmt::format("{} at {}, for {}. {}", span.name, format_moment(span.begin), length,
                       span.text));
-      const std::string& label = kind == Span::Kind::recovery ? length : span.name;
+      const std::string& label = span.kind == Span::Kind::recovery ? length
+                                 : has_own_name(span)              ? span.name
+                                                                   : span.text;
       const double needed = letter_width * static_cast<double>(label.size()) + 6;
-      const double next =
-          index + 1 < spans.size() ? x(spans[index + 1]->begin) : plot_left + plot_width;
+      const double next = index + 1 < row.size() ? x(row[index + 1]->begin) : plot_left + plot_width;
       if (std::min(width, next - left) >= needed) {
-        text("inside", left + 4, lane.bottom() - 5, label);
+        text("inside", left + 4, top + row_height - 5, label);
       } else if (next - left - width >= needed) {
-        text("beside", left + width + 3, lane.bottom() - 5, label);
+        text("beside", left + width + 3, top + row_height - 5, label);
       }
     }
   }
@@ -180,7 +203,7 @@ class Chart {
   void draw_revisions() {
     const RevisionAxis axis(round_.samples);
     const auto place = [&](bool starts, const Sample& sample) {
-      return point(starts, middle(sample), revision_lane.y(axis.share(sample.revision)));
+      return point(starts, middle(sample), revision_lane_.y(axis.share(sample.revision)));
     };
     std::string runs;
     std::string leaps;
@@ -193,6 +216,7 @@ class Chart {
       if (is_leap) {
         std::string& line = sample.revision < before->revision ? falls : leaps;
         line += place(true, *before);
+        line += fmt::format("H{:.1f}", middle(sample));
         line += place(false, sample);
       }
       before = &sample;
@@ -200,7 +224,7 @@ class Chart {
     path("line leap", leaps);
     path("line fall", falls);
     path("line", runs);
-    label_scale(revision_lane, std::to_string(axis.lowest().value),
+    label_scale(revision_lane_, std::to_string(axis.lowest().value),
                 std::to_string(axis.highest().value));
   }
 
@@ -217,7 +241,7 @@ class Chart {
       high = std::max(high, std::floor(decades(sample.max_latency)) + 1);
     }
     const auto y = [&](Elapsed latency) {
-      return latency_lane.y((decades(latency) - low) / (high - low));
+      return latency_lane_.y((decades(latency) - low) / (high - low));
     };
     std::string means;
     std::string peaks;
@@ -234,7 +258,7 @@ class Chart {
     const auto label = [](double decade) {
       return format_length(Elapsed(std::llround(std::pow(10, decade))));
     };
-    label_scale(latency_lane, label(low), label(high));
+    label_scale(latency_lane_, label(low), label(high));
   }
 
   void draw_rate() {
@@ -247,23 +271,23 @@ class Chart {
     std::string failures;
     for (const Sample& sample : round_.samples) {
       const auto bar = [&](double height) {
-        return fmt::format("M{:.1f} {}v-{:.1f}H{:.1f}V{}z", x(sample.begin), rate_lane.bottom(),
-                           height, x(sample.begin + sample.length), rate_lane.bottom());
+        return fmt::format("M{:.1f} {}v-{:.1f}H{:.1f}V{}z", x(sample.begin), rate_lane_.bottom(),
+                           height, x(sample.begin + sample.length), rate_lane_.bottom());
       };
-      if (sample.writes > 0) bars += bar(rate_lane.height * rate_of(sample) / most);
+      if (sample.writes > 0) bars += bar(rate_lane_.height * rate_of(sample) / most);
       if (sample.failures > 0) failures += bar(4);
     }
     path("rate", bars);
     path("violation", failures);
-    label_scale(rate_lane, "0", fmt::format("{:g}", most));
+    label_scale(rate_lane_, "0", fmt::format("{:g}", most));
   }
 
   void draw_violations() {
-    double top = revision_lane.top + 12;
+    double top = revision_lane_.top + 12;
     for (const Span& span : round_.timeline) {
       if (span.kind != Span::Kind::violation) continue;
       const double left = x(span.begin);
-      box("violation", left - 1, steps_lane.top, 2, bottom_ - steps_lane.top,
+      box("violation", left - 1, chart_top, 2, bottom_ - chart_top,
           fmt::format("{}: {}", span.name, span.text));
       if (!has_writes_) continue;
       const bool is_late = left > plot_left + plot_width * 0.85;
@@ -275,7 +299,10 @@ class Chart {
   const Round& round_;
   const double seconds_;
   const bool has_writes_;
-  const double bottom_;
+  double bottom_ = 0;
+  Lane revision_lane_;
+  Lane latency_lane_;
+  Lane rate_lane_;
   std::string svg_;
 };
 

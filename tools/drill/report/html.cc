@@ -8,6 +8,7 @@ namespace keelson::drill {
 namespace {
 
 constexpr size_t max_drawn_rounds = 40;
+constexpr size_t max_checker_name = 16;
 constexpr size_t max_listed_spans = 300;
 
 // The policy forbids scripts and requests, should any text ever get past the escaping.
@@ -77,9 +78,13 @@ std::string verdict_row(const Verdict& verdict) {
   for (const std::string& fact : verdict.evidence) {
     facts += fmt::format("<li>{}</li>", as_markup(fact));
   }
-  return fmt::format(R"(<tr><td class="fit">{}</td><td class="name">{}</td><td>{}{}</td></tr>)",
-                     pass_mark(verdict.passed), as_markup(verdict.name), as_markup(verdict.summary),
-                     facts.empty() ? "" : fmt::format("<ol>{}</ol>", facts));
+  // A checker has a word for a name, and an expectation a sentence.
+  const std::string_view cells = verdict.name.size() <= max_checker_name
+                                     ? R"(<td class="name">{}</td><td>{}{}</td>)"
+                                     : R"(<td colspan="2"><b>{}</b>: {}{}</td>)";
+  return fmt::format(R"(<tr><td class="fit">{}</td>{}</tr>)", pass_mark(verdict.passed),
+                     fmt::format(fmt::runtime(cells), as_markup(verdict.name), as_markup(verdict.summary),
+                                 facts.empty() ? "" : fmt::format("<ol>{}</ol>", facts)));
 }
 
 std::string span_list(const Round& round) {
@@ -104,7 +109,11 @@ std::string round_section(const Report& report, size_t index, bool is_open) {
   const Round& round = report.rounds[index];
   std::string rows;
   if (!round.error.empty()) rows = verdict_row({"steps", false, round.error});
-  for (const Verdict& verdict : round.verdicts) rows += verdict_row(verdict);
+  std::vector<Verdict> verdicts = round.verdicts;
+  std::ranges::stable_sort(verdicts, {}, [](const Verdict& verdict) {
+    return std::pair(verdict.passed, verdict.name.size() > max_checker_name);
+  });
+  for (const Verdict& verdict : verdicts) rows += verdict_row(verdict);
   const std::string rerun = round.passed() ? ""
                                            : fmt::format("<p>Run it again with <code>{}</code></p>",
                                                          as_markup(report.command_for(round)));

@@ -19,8 +19,9 @@ void Terminal::begin_round(size_t number, uint64_t seed) const {
 
 void Terminal::show(const Span& span) const {
   std::string text = fmt::format("{:>11}  {:<9}  {}", format_moment(span.begin), name_of(span.kind),
-                                 as_line(span.name));
-  if (!span.text.empty()) text += ": " + as_line(span.text);
+                                 has_own_name(span) ? as_line(span.name) : "");
+  if (has_own_name(span) && !span.text.empty()) text += ": ";
+  text += as_line(span.text);
   if (span.end - span.begin >= std::chrono::milliseconds(1)) {
     text += fmt::format(" ({})", format_length(span.end - span.begin));
   }

@@ -10,6 +10,8 @@ namespace keelson::drill {
 // "3 kill, 1 restore", or "none".
 [[nodiscard]] std::string format_counts(const std::map<std::string, int64_t>& counts);
 [[nodiscard]] std::string_view name_of(Span::Kind kind);
+// False if its name only repeats its kind.
+[[nodiscard]] inline bool has_own_name(const Span& span) { return span.name != name_of(span.kind); }
 
 // For a terminal: one line, with control characters and stray bytes spelled out.
 [[nodiscard]] std::string as_line(std::string_view bytes);

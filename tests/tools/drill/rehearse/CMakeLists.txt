@@ -1,0 +1,1 @@
+keelson_test(RUNS_BINARY LINK keelson_test_past keelson_test_plane keelson_store_archive)
