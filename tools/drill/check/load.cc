@@ -222,7 +222,7 @@ class RunningLoad final : public Load {
 
   // Returns the store's last state, once every write is accounted for and watchers have had time.
   Result<Glimpse> wind_down() {
-    if (setback_) KEELSON_TRY(end_going_back());
+    if (setback_) return fail(Code::cancelled, "the drill ended while the store was going back");
     const auto patience = stage_.options.patience;
     set_pace(Pace::hurried);
     keep_trying(patience / 2,

@@ -1,3 +1,3 @@
 keelson_library(PUBLIC keelson_controllers_plane
                 PRIVATE keelson_tools_client keelson_tools_drill_lab keelson_tools_drill_report
-                        keelson_tools_recovery absl::flat_hash_map absl::hash CLI11::CLI11)
+                        keelson_tools_recovery absl::flat_hash_map absl::hash absl::strings CLI11::CLI11)

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/recovery/client.h"
+#include "api/resource/keys.h"
 #include "store/checksum.h"
 
 namespace keelson::drill {
@@ -23,7 +24,9 @@ Result<> compare_keys(const LossQuery& query, const Image& present, Losses& loss
   }));
 
   std::map<std::string, LostKey::Fate> first;
+  const std::string events = resource::keys::prefix(resource::types::events());
   const auto lose = [&](const std::string& key, LostKey::Fate fate) {
+    if (key.starts_with(events)) return;  // They would bury the rest, and expire within the hour.
     ++losses.counts[fate];
     first.emplace(key, fate);
     if (query.limit != 0 && first.size() > query.limit) first.erase(std::prev(first.end()));

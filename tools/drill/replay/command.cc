@@ -1,8 +1,10 @@
 #include "tools/drill/replay/command.h"
 
+#include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
 #include "api/recovery/moment.h"
@@ -40,7 +42,16 @@ std::string brief_value(const nlohmann::json& value) {
 // Adds a line for each member that differs.
 void list_differences(const std::string& path, const nlohmann::json& before,
                       const nlohmann::json& after, std::vector<std::string>& lines) {
-  if (before == after) return;
+  // What `apply` remembers only repeats the rest.
+  if (before == after || absl::StrContains(path, "/last-applied")) return;
+  const auto is_record = [](const nlohmann::json& item) { return item.is_object(); };
+  if (before.is_array() && after.is_array() && before.size() == after.size() &&
+      std::all_of(after.begin(), after.end(), is_record)) {
+    for (size_t index = 0; index < after.size(); ++index) {
+      list_differences(fmt::format("{}[{}]", path, index), before[index], after[index], lines);
+    }
+    return;
+  }
   if (!before.is_object() || !after.is_object()) {
     lines.push_back(fmt::format("{}{}{} -> {}", as_line(path), path.empty() ? "" : ": ",
                                 brief_value(before), brief_value(after)));

@@ -1,9 +1,11 @@
 #include "tools/drill/replay/replica.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "api/resource/keys.h"
 #include "controllers/plane/planner.h"
+#include "controllers/plane/wiring.h"
 #include "store/builder.h"
 #include "store/faults/fault_files.h"
 #include "tools/drill/replay/values.h"
@@ -61,6 +63,23 @@ Result<> check_follows(const Event& event, const std::optional<Entry>& before) {
       fmt::format("is recorded at version {}, and replays to version {}", entry.version, version));
 }
 
+Result<std::vector<std::string>> machine_controllers_of(const PlaneOptions& options) {
+  const auto leadership = leader::sole_leadership(*options.clock);
+  plane::Wiring wiring(options, *leadership);
+  KEELSON_TRY(plane::wire_all(wiring));
+  return wiring.machine_controllers;
+}
+
+// True if only the status or the bookkeeping of an object has changed.
+bool is_mere_report(const ReplayedChange& change) {
+  const auto desire_of = [](const nlohmann::json& object) {
+    return std::pair(resource::member(object, "metadata", "generation"),
+                     resource::is_being_deleted(object));
+  };
+  return !desire_of(change.before).first.is_null() &&
+         desire_of(change.before) == desire_of(change.after);
+}
+
 void propose_change(const nlohmann::json& before, const nlohmann::json& after,
                     controllers::Proposal& proposal) {
   const auto text = [&](auto... names) {
@@ -96,6 +115,8 @@ Result<std::unique_ptr<Replica>> Replica::open(const Image& start, const ReplayO
 Result<> Replica::start_planners(const ReplayOptions& options) {
   PlaneOptions machine = options.plane;
   machine.data_dir = store_->options().directory;
+  KEELSON_LET(local, machine_controllers_of(machine));
+  machine_controllers_ = std::move(local);
   KEELSON_LET(planner, make_planner(std::move(machine), {.clock = clock_}));
   hub_ = make_watch_hub(*store_);
   kv_ = make_embedded_kv(*store_, *hub_);
@@ -146,6 +167,12 @@ Result<ReplayedRevision> Replica::apply(const archive::Record& record) {
   }
   clock_->set(record.time);
   replayed.steps = plan(proposal);
+  // A report comes from the real machine. The empty one here would only contradict it.
+  if (std::ranges::all_of(replayed.changes, is_mere_report)) {
+    std::erase_if(replayed.steps, [this](const controllers::PlannedStep& step) {
+      return std::ranges::count(machine_controllers_, step.controller) > 0;
+    });
+  }
   KEELSON_TRY(store_->commit(std::move(txn)));
   return replayed;
 }

@@ -30,6 +30,7 @@ class Replica {
   [[nodiscard]] Result<> start_planners(const ReplayOptions& options);
   [[nodiscard]] std::vector<controllers::PlannedStep> plan(const controllers::Proposal& proposal);
 
+  std::vector<std::string> machine_controllers_;
   std::shared_ptr<RecordedClock> clock_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<WatchHub> hub_;

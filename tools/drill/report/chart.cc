@@ -97,9 +97,9 @@ class Chart {
 
   std::string draw() && {
     std::vector<std::pair<SpanRows, Lane>> span_lanes;
-    for (const auto& [kind, title] : {std::pair(Span::Kind::step, "Steps"),
-                                      std::pair(Span::Kind::fault, "Faults"),
-                                      std::pair(Span::Kind::recovery, "Recovery")}) {
+    for (const auto& [kind, title] :
+         {std::pair(Span::Kind::step, "Steps"), std::pair(Span::Kind::fault, "Faults"),
+          std::pair(Span::Kind::recovery, "Recovery")}) {
       SpanRows rows = rows_of(round_, kind);
       const Lane lane = add_lane(title, row_height * static_cast<double>(rows.size()), 4);
       span_lanes.emplace_back(std::move(rows), lane);
@@ -191,7 +191,8 @@ class Chart {
                                  : has_own_name(span)              ? span.name
                                                                    : span.text;
       const double needed = letter_width * static_cast<double>(label.size()) + 6;
-      const double next = index + 1 < row.size() ? x(row[index + 1]->begin) : plot_left + plot_width;
+      const double next =
+          index + 1 < row.size() ? x(row[index + 1]->begin) : plot_left + plot_width;
       if (std::min(width, next - left) >= needed) {
         text("inside", left + 4, top + row_height - 5, label);
       } else if (next - left - width >= needed) {

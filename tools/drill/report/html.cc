@@ -82,9 +82,10 @@ std::string verdict_row(const Verdict& verdict) {
   const std::string_view cells = verdict.name.size() <= max_checker_name
                                      ? R"(<td class="name">{}</td><td>{}{}</td>)"
                                      : R"(<td colspan="2"><b>{}</b>: {}{}</td>)";
-  return fmt::format(R"(<tr><td class="fit">{}</td>{}</tr>)", pass_mark(verdict.passed),
-                     fmt::format(fmt::runtime(cells), as_markup(verdict.name), as_markup(verdict.summary),
-                                 facts.empty() ? "" : fmt::format("<ol>{}</ol>", facts)));
+  return fmt::format(
+      R"(<tr><td class="fit">{}</td>{}</tr>)", pass_mark(verdict.passed),
+      fmt::format(fmt::runtime(cells), as_markup(verdict.name), as_markup(verdict.summary),
+                  facts.empty() ? "" : fmt::format("<ol>{}</ol>", facts)));
 }
 
 std::string span_list(const Round& round) {

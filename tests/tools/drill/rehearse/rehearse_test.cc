@@ -50,8 +50,8 @@ TEST_F(Rehearse, says_what_would_be_lost_and_stopped_and_touches_nothing) {
   put_process("newer", {"sleep", "601"});
   const int newer = await_pid("newer");
 
-  const std::vector<std::string> words{"rehearse", backup, "--data-dir", plane.data_dir(),
-                                       "--limit",  "0"};
+  const std::vector<std::string> words{"rehearse",       backup,    "--data-dir",
+                                       plane.data_dir(), "--limit", "0"};
   const auto expect_the_answer = [&] {
     const Json rehearsal = drill_json(words);
     const auto lost = [](const std::string& fate, const std::string& key) {

@@ -17,15 +17,15 @@ TEST_F(Replay, stops_at_the_exact_revision_that_breaks_a_condition) {
   const Revision bad = put_mode("app", "broken");
   await_archived(put_mode("app", "mended"));
 
-  const std::vector<std::string> words{"replay",   archive,           "--from", text_of(start),
-                                       "--expect", mode_is_not_broken};
+  const std::vector<std::string> words{"replay",       archive,    "--from",
+                                       text_of(start), "--expect", mode_is_not_broken};
   const Json broken = drill_json(words, 2)["broken"];
   EXPECT_EQ(broken["revision"], bad.value);
   EXPECT_EQ(broken["held_until"], bad.value - 1);
   EXPECT_THAT(drill(words).out, testing::HasSubstr("data.mode: second -> broken"));
 
-  const Json before = drill_json({"replay", archive, "--from", text_of(start), "--to", text_of(good),
-                                  "--expect", mode_is_not_broken});
+  const Json before = drill_json({"replay", archive, "--from", text_of(start), "--to",
+                                  text_of(good), "--expect", mode_is_not_broken});
   EXPECT_EQ(before["to"], good.value);
   EXPECT_FALSE(before.contains("broken"));
 
@@ -46,7 +46,11 @@ TEST_F(Replay, planners_see_each_revision_and_nothing_runs) {
   const Json found = drill_json(
       {"replay", archive, "--expect", "!steps.exists(s, s.description.contains('touch'))"}, 2);
   EXPECT_EQ(found["broken"]["revision"], created.value);
-  EXPECT_GT(drill_json({"replay", archive, "--expect", "size(objects.processes) <= 1"})["steps"], 0);
+  EXPECT_GT(drill_json({"replay", archive, "--expect", "size(objects.processes) <= 1"})["steps"],
+            0);
+  // The status says that it ran, which is no reason to plan a restart.
+  drill_json(
+      {"replay", archive, "--expect", "!steps.exists(s, s.description.startsWith('Restart'))"});
   EXPECT_FALSE(exists(file));
 }
 
@@ -138,7 +142,8 @@ class ReplayKeys : public testing::Test {
   }
 
   [[nodiscard]] Finished replay(const std::string& condition = "true") const {
-    return run({{keelson_binary(), "drill", "replay", site.archive.directory, "--expect", condition}});
+    return run(
+        {{keelson_binary(), "drill", "replay", site.archive.directory, "--expect", condition}});
   }
 
   Site site;
@@ -160,7 +165,8 @@ TEST_F(ReplayKeys, a_log_with_a_wrong_value_is_caught_at_the_next_snapshot) {
 
 TEST_F(ReplayKeys, a_log_that_lacks_a_write_is_caught_at_the_key_s_next) {
   forge([](Entry& entry) { entry.key = entry.key == "a" && entry.version == 1 ? "z" : entry.key; });
-  EXPECT_THAT(replay().err, testing::HasSubstr("a is recorded at version 2, and replays to version 1"));
+  EXPECT_THAT(replay().err,
+              testing::HasSubstr("a is recorded at version 2, and replays to version 1"));
 }
 
 }  // namespace
