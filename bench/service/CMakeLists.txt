@@ -1,0 +1,2 @@
+keelson_bench(LINK keelson_bench_support keelson_test_plane keelson_api_net)
+add_dependencies(bench_service keelson)
