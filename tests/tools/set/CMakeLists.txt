@@ -1,1 +1,2 @@
-keelson_test(RUNS_BINARY LINK keelson_controllers_set keelson_test_plane keelson_test_process)
+keelson_test(RUNS_BINARY LINK keelson_controllers_plane keelson_controllers_set keelson_test_agent
+                              keelson_test_process)

@@ -1,0 +1,1 @@
+keelson_bench(LINK keelson_bench_support keelson_controllers_set keelson_test_plane)
