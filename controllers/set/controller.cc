@@ -36,8 +36,7 @@ class SetController final : public controllers::Controller<ProcessSet, Measured,
  public:
   explicit SetController(SetOptions options)
       : Controller("process-set"),
-        hooks_(std::move(options.reach), std::move(options.drainers), options.hooks_in_background) {
-  }
+        hooks_(std::move(options)) {}
 
   void setup(controllers::Setup& setup) override {
     setup.reads<process::Process>().indexes[set_index] = sets_of;

@@ -7,6 +7,9 @@
 namespace keelson::controllers {
 class Reconciler;
 }
+namespace keelson::leader {
+class Leadership;
+}
 namespace keelson::reach {
 class Reach;
 }
@@ -18,6 +21,8 @@ struct SetOptions {
   Drainers drainers;
   // False runs each hook inside the pass that asks for it, as the test kit needs.
   bool hooks_in_background = true;
+  // Must outlive the controller. Null: there is no other instance.
+  const leader::Leadership* leadership = nullptr;
 };
 
 // It defines the ProcessSet kind, and needs the controllers of Process and Volume beside it.

@@ -12,6 +12,8 @@
 #include <mutex>
 #include <thread>
 
+#include "controllers/leader/leadership.h"
+#include "controllers/reach/reach.h"
 #include "controllers/runtime/guarded_call.h"
 
 namespace keelson::set {
@@ -20,6 +22,7 @@ namespace {
 using Variables = std::map<std::string, std::string>;
 
 constexpr std::chrono::seconds shortest_default_timeout(30);
+constexpr std::chrono::milliseconds watch_period(100);
 constexpr size_t max_quoted_bytes = 300;
 // A command and its variables reach the shim in one packet of 64 KiB.
 constexpr size_t max_peer_bytes = size_t{32} * 1024;
@@ -119,8 +122,8 @@ std::vector<std::string> command_line(const std::vector<std::string>& command,
 
 class Caller {
  public:
-  Caller(const Job& job, reach::Reach& reach, const Drainers& drainers, std::stop_token stop)
-      : job_(job), reach_(reach), drainers_(drainers), stop_(std::move(stop)) {}
+  Caller(const Job& job, const SetOptions& options, std::stop_token stop)
+      : job_(job), options_(options), stop_(std::move(stop)), term_(present_term()) {}
 
   Outcome run() const {
     Outcome outcome;
@@ -162,7 +165,6 @@ class Caller {
   }
 
   [[nodiscard]] Result<> call_hook() const {
-    if (stop_.stop_requested()) return fail(Code::cancelled, "it was interrupted");
     if (job_.id.task == Task::undrain && job_.drain) {
       KEELSON_TRY(call_handler(*job_.drain, &Drainer::undrain));
     }
@@ -170,41 +172,59 @@ class Caller {
     return {};
   }
 
-  template <typename T>
-  Result<T> call_handler(const Drain& drain,
-                         Result<T> (Drainer::*call)(const Membership&,
-                                                    const std::stop_token&)) const {
-    const auto found = drainers_.find(drain.handler);
-    if (found == drainers_.end()) {
-      return fail(Code::not_found, "this server has no drain handler named {}", drain.handler);
-    }
-    const std::stop_source halt;
-    const std::stop_callback forward(stop_, [halt = halt]() mutable { halt.request_stop(); });
-    const std::chrono::seconds timeout = timeout_of(drain);
-    const std::jthread timer([halt = halt, timeout](const std::stop_token& done) mutable {
+  [[nodiscard]] std::optional<leader::Term> present_term() const {
+    return options_.leadership != nullptr ? options_.leadership->term() : leader::Term{};
+  }
+  // The next leader may have decided otherwise by now.
+  [[nodiscard]] bool is_interrupted() const {
+    return stop_.stop_requested() || !term_ || present_term() != term_;
+  }
+
+  // Gives `call` a token that stops it at the timeout, or when the job is interrupted.
+  template <typename Call>
+  auto watched(std::chrono::seconds timeout, Call call) const -> decltype(call(std::stop_token())) {
+    if (is_interrupted()) return fail(Code::cancelled, "it was interrupted");
+    std::stop_source halt;
+    const std::stop_callback forward(stop_, [&halt] { halt.request_stop(); });
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    const std::jthread watcher([&](const std::stop_token& done) {
       std::mutex mutex;
       std::unique_lock lock(mutex);
-      std::condition_variable_any().wait_for(lock, done, timeout, [] { return false; });
-      if (!done.stop_requested()) halt.request_stop();
+      std::condition_variable_any never;
+      while (!never.wait_for(lock, done, watch_period, [&] { return done.stop_requested(); })) {
+        if (is_interrupted() || std::chrono::steady_clock::now() >= deadline) halt.request_stop();
+      }
     });
-    Result<T> result = controllers::guarded_call(
-        [&] { return (*found->second.*call)(job_.membership, halt.get_token()); });
+    auto result = controllers::guarded_call([&] { return call(halt.get_token()); });
     // What a call says when it was cut short counts for nothing.
-    if (halt.stop_requested()) {
+    if (is_interrupted()) return fail(Code::cancelled, "it was interrupted");
+    if (halt.stop_requested() || (!result && std::chrono::steady_clock::now() >= deadline)) {
       return fail(Code::timeout, "it did not end within {} s", timeout.count());
     }
     if (!result) return fail(result.error().code, "{}", excerpt(result.error().message));
     return result;
   }
 
-  [[nodiscard]] Result<reach::Outcome> execute(const Hook& hook, const Member& beside) const {
-    const reach::Command command{command_line(hook.command, variables_for(job_.membership)),
-                                 hook.timeout, stop_};
-    auto ended = reach_.run({{job_.membership.ns, beside.name}, beside.uid, beside.node}, command);
-    if (!ended && ended.error().code == Code::timeout) {
-      return fail(Code::timeout, "it did not end within {} s", hook.timeout.count());
+  template <typename T>
+  Result<T> call_handler(const Drain& drain,
+                         Result<T> (Drainer::*call)(const Membership&,
+                                                    const std::stop_token&)) const {
+    const auto found = options_.drainers.find(drain.handler);
+    if (found == options_.drainers.end()) {
+      return fail(Code::not_found, "this server has no drain handler named {}", drain.handler);
     }
-    if (!ended) return fail(ended.error().code, "{}", excerpt(ended.error().message));
+    return watched(timeout_of(drain), [&](const std::stop_token& stop) {
+      return (*found->second.*call)(job_.membership, stop);
+    });
+  }
+
+  [[nodiscard]] Result<reach::Outcome> execute(const Hook& hook, const Member& beside) const {
+    auto ended = watched(hook.timeout, [&](const std::stop_token& stop) {
+      return options_.reach->run(
+          {{job_.membership.ns, beside.name}, beside.uid, beside.node},
+          {command_line(hook.command, variables_for(job_.membership)), hook.timeout, stop});
+    });
+    if (!ended) return ended;
     if (ended->exit_code == 0) return ended;
     const std::string said = excerpt(ended->errors.empty() ? ended->output : ended->errors);
     return fail(Code::failed_precondition, "it exited with {}{}{}", ended->exit_code,
@@ -212,9 +232,9 @@ class Caller {
   }
 
   const Job& job_;
-  reach::Reach& reach_;
-  const Drainers& drainers_;
+  const SetOptions& options_;
   const std::stop_token stop_;
+  const std::optional<leader::Term> term_;
 };
 
 }  // namespace
@@ -224,9 +244,8 @@ const char* name_of(Task task) {
   return names.at(static_cast<size_t>(task));
 }
 
-Outcome run_job(const Job& job, reach::Reach& reach, const Drainers& drainers,
-                const std::stop_token& stop) {
-  return Caller(job, reach, drainers, stop).run();
+Outcome run_job(const Job& job, const SetOptions& options, const std::stop_token& stop) {
+  return Caller(job, options, stop).run();
 }
 
 Result<uint64_t> parse_amount(std::string_view output) {

@@ -6,8 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "controllers/reach/reach.h"
-#include "controllers/set/drainer.h"
+#include "controllers/set/controller.h"
 #include "controllers/set/kind.h"
 
 namespace keelson::set {
@@ -45,8 +44,9 @@ struct Outcome {
   [[nodiscard]] bool is_done() const { return failure.empty() && remaining.value_or(0) == 0; }
 };
 
-// Waits for the job to end. Soon after `stop` is requested, it ends as a failure.
-[[nodiscard]] Outcome run_job(const Job& job, reach::Reach& reach, const Drainers& drainers,
+// Waits for the job to end. It ends as a failure soon after `stop` is requested, or this instance's
+// term as the leader is over.
+[[nodiscard]] Outcome run_job(const Job& job, const SetOptions& options,
                               const std::stop_token& stop);
 
 // What a drain command printed: a whole number on its last line, and on no other.

@@ -13,10 +13,10 @@ void HookRunner::start(const Key& set, Job job, Time now, const controllers::Wak
   attempt.started = now;
   attempt.is_running = true;
   auto work = [this, set, job = std::move(job), waker](const std::stop_token& stop) {
-    finish(set, run_job(job, *reach_, drainers_, stop));
+    finish(set, run_job(job, options_, stop));
     waker.wake(set);
   };
-  if (in_background_) {
+  if (options_.hooks_in_background) {
     earlier = std::exchange(threads_[set], std::jthread(std::move(work)));
     return;
   }

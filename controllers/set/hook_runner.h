@@ -30,8 +30,7 @@ struct Attempt {
 // the hooks, and waits for them.
 class HookRunner {
  public:
-  HookRunner(std::shared_ptr<reach::Reach> reach, Drainers drainers, bool in_background)
-      : reach_(std::move(reach)), drainers_(std::move(drainers)), in_background_(in_background) {}
+  explicit HookRunner(SetOptions options) : options_(std::move(options)) {}
 
   // Wakes the set when the job has ended. Its last job must have ended.
   void start(const Key& set, Job job, Time now, const controllers::Waker& waker);
@@ -43,9 +42,7 @@ class HookRunner {
  private:
   void finish(const Key& set, Outcome outcome);
 
-  const std::shared_ptr<reach::Reach> reach_;
-  const Drainers drainers_;
-  const bool in_background_;
+  const SetOptions options_;
   std::mutex mutex_;
   std::map<Key, Attempt> attempts_;
   std::map<Key, std::jthread> threads_;  // Last, so that they end first.

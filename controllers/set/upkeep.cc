@@ -55,6 +55,14 @@ void tend_running(Draft& draft, const Replica& replica) {
     return;
   }
   keep_labels(draft, replica);
+  // Its directory may be what keeps it from being made.
+  if (replica.phase() || !is_claimed_by(*replica.volume, draft.set)) return;
+  VolumeObject placed = *replica.volume;
+  placed.spec.directory = draft.spec.volume_directory;
+  if (placed.spec.directory != replica.volume->spec.directory &&
+      controllers::find_condition(placed.conditions, "Reconciled") != nullptr) {
+    draft.plan.update(*replica.volume, placed);
+  }
 }
 
 // Members come back all at once, since none may be ready until most are there.

@@ -1,3 +1,7 @@
+#include <atomic>
+
+#include "controllers/leader/leadership.h"
+#include "controllers/reach/reach.h"
 #include "controllers/set/hook.h"
 #include "tests/controllers/set/world.h"
 
@@ -119,6 +123,38 @@ TEST(Drain, the_remove_hook_can_run_on_a_peer) {
   EXPECT_EQ(world.last_variables["KEELSON_NAME"], "db-0");
   EXPECT_EQ(world.last_variables["KEELSON_MEMBER"], "db-1");
   EXPECT_EQ(must(world.summary()), "1 run, 1 members, 0 draining, 0 keys lost, 2 volumes");
+}
+
+// An instance that is deposed during the first command that it runs.
+class DeposedLeader final : public leader::Leadership, public reach::Reach {
+ public:
+  [[nodiscard]] std::optional<leader::Term> term() const override {
+    return commands == 0 ? std::optional(leader::Term{}) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<leader::Instance> leader() const override { return {}; }
+  [[nodiscard]] std::vector<leader::Instance> others() const override { return {}; }
+  Result<reach::Outcome> run(const reach::Place& /*place*/, const reach::Command& command) override {
+    ++commands;
+    was_stopped = test::eventually([&] { return command.stop.stop_requested(); }, seconds(20));
+    return reach::Outcome{.output = "0"};
+  }
+  std::vector<Result<reach::CpuSample>> cpu(const std::vector<reach::Place>& /*places*/) override {
+    return {};
+  }
+
+  std::atomic<int> commands = 0;
+  bool was_stopped = false;
+};
+
+TEST(Drain, a_leader_that_is_deposed_stops_its_hook_and_begins_no_other) {
+  const auto instance = std::make_shared<DeposedLeader>();
+  const Job job{.id = {Task::remove},
+                .hook = Hook{{"remove"}},
+                .drain = Drain{.command = {"drain"}},
+                .may_be_removed = true};
+  EXPECT_FALSE(run_job(job, {.reach = instance, .leadership = instance.get()}, {}).is_done());
+  EXPECT_TRUE(instance->was_stopped);
+  EXPECT_EQ(instance->commands, 1);
 }
 
 class ScriptedDrainer final : public Drainer {

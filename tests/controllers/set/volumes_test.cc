@@ -98,6 +98,18 @@ TEST(Volumes, a_member_does_not_start_on_a_directory_that_has_gone) {
   }
 }
 
+TEST(Volumes, wait_for_a_directory_that_is_missing_until_the_spec_is_mended) {
+  World world;
+  ProcessSet::Spec spec = database(1);
+  spec.volume_directory = world.disk / "unmounted";
+  world.create(spec);
+  world.run_for(seconds(1));
+  EXPECT_THAT(world.condition("Ready"), HasSubstr("unmounted does not exist"));
+  world.edit([&](ProcessSet::Spec& now) { now.volume_directory = world.disk.path(); });
+  world.settle();
+  EXPECT_EQ(world.runs.at("db-0").volume.parent_path(), world.disk.path());
+}
+
 TEST(Pruning, stops_at_a_volume_that_is_not_the_sets_or_has_conflicting_labels) {
   const std::vector<std::pair<const char*, const char*>> faults = {
       {set_uid_label, "NotOwned"}, {set_label, "Conflicting"}, {ordinal_label, "Conflicting"}};
