@@ -11,7 +11,9 @@ Result<> wire_sets(Wiring& wiring) {
   for (auto& controller : volume::all_controllers(wiring.options.data_dir, *processes)) {
     wiring.on_every_machine(std::move(controller));
   }
-  wiring.on_leader(set::make_controller({.reach = wiring.find<reach::Reach>(), .drainers = wiring.options.drainers, .leadership = &wiring.leadership}));
+  wiring.on_leader(set::make_controller({.reach = wiring.find<reach::Reach>(),
+                                         .drainers = wiring.options.drainers,
+                                         .leadership = &wiring.leadership}));
   return {};
 }
 

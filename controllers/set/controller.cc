@@ -35,8 +35,7 @@ Context::Objects objects_of(const SetObject& set, Context& context) {
 class SetController final : public controllers::Controller<ProcessSet, Measured, Action> {
  public:
   explicit SetController(SetOptions options)
-      : Controller("process-set"),
-        hooks_(std::move(options)) {}
+      : Controller("process-set"), hooks_(std::move(options)) {}
 
   void setup(controllers::Setup& setup) override {
     setup.reads<process::Process>().indexes[set_index] = sets_of;

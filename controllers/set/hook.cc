@@ -158,8 +158,9 @@ class Caller {
   [[nodiscard]] Result<uint64_t> drain(const Drain& drain) const {
     if (!drain.handler.empty()) return call_handler(drain, &Drainer::drain);
     KEELSON_LET(printed, execute({drain.command, timeout_of(drain)}, job_.membership.replica));
-    if (printed.truncated) {
-      return fail(Code::too_large, "it printed more than {} bytes", reach::max_kept_output_bytes);
+    // It may say as much as it likes on standard error.
+    if (printed.output.size() >= reach::max_kept_output_bytes) {
+      return fail(Code::too_large, "it printed {} bytes or more", reach::max_kept_output_bytes);
     }
     return parse_amount(printed.output);
   }

@@ -133,7 +133,8 @@ class DeposedLeader final : public leader::Leadership, public reach::Reach {
   }
   [[nodiscard]] std::optional<leader::Instance> leader() const override { return {}; }
   [[nodiscard]] std::vector<leader::Instance> others() const override { return {}; }
-  Result<reach::Outcome> run(const reach::Place& /*place*/, const reach::Command& command) override {
+  Result<reach::Outcome> run(const reach::Place& /*place*/,
+                             const reach::Command& command) override {
     ++commands;
     was_stopped = test::eventually([&] { return command.stop.stop_requested(); }, seconds(20));
     return reach::Outcome{.output = "0"};

@@ -17,7 +17,8 @@ TEST_F(SetsAsRoot, another_user_can_write_to_their_volume_and_it_can_be_pruned) 
   must(sets().create(SetObject(name, spec)));
   await_ready(1);
   const std::filesystem::path data = volume_path(0);
-  EXPECT_TRUE(eventually([&] { return test::lines_in(data / "me") == std::vector{spec.process.user}; }));
+  EXPECT_TRUE(
+      eventually([&] { return test::lines_in(data / "me") == std::vector{spec.process.user}; }));
   EXPECT_EQ(std::filesystem::status(data).permissions(), perms::owner_all);
   scale(0);
   EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(data); }));

@@ -50,7 +50,8 @@ class SetsOnAgents : public ServedSet {
   test::Agent two{plane, "two", {"--label", "pool=workers", "--address", "127.0.0.12"}};
 };
 
-TEST_F(SetsOnAgents, a_volume_is_not_erased_while_its_program_lives_even_if_its_object_is_forced_out) {
+TEST_F(SetsOnAgents,
+       a_volume_is_not_erased_while_its_program_lives_even_if_its_object_is_forced_out) {
   const std::filesystem::path data = add_replica();
   const ProcessObject leaving = replica(1);
   ASSERT_NE(leaving.status.node, replica(0).status.node);

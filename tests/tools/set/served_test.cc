@@ -78,8 +78,9 @@ TEST_F(Sets, a_hook_that_hangs_is_a_stall_and_is_killed_when_the_drain_is_called
 }
 
 TEST_F(Sets, a_hook_is_killed_at_its_timeout_and_one_that_floods_is_not_believed) {
-  Json drain =
-      script("[ -e mode ] || sleep 1000; head -c $(cat mode) /dev/zero | tr '\\0' '\\n'; echo 0");
+  Json drain = script(
+      "[ -e mode ] || sleep 1000; head -c $(cat mode) /dev/zero | tr '\\0' '\\n'; "
+      "head -c 100000 /dev/zero >&2; echo 0");
   drain.update({{"stallTimeoutSeconds", 1}, {"timeoutSeconds", 1}});
   declare(1, {{"drain", drain}, {"pruneVolumes", true}});
   const std::filesystem::path data = volume_path(0);
@@ -89,7 +90,7 @@ TEST_F(Sets, a_hook_is_killed_at_its_timeout_and_one_that_floods_is_not_believed
   std::filesystem::rename(scratch / "next", scratch / "mode");
   must(sets().update(name, [](SetObject& set) { set.spec.drain.value().timeout.reset(); }));
   EXPECT_TRUE(eventually([&] {
-    return await_condition(stalled_condition).find("printed more than") != std::string::npos;
+    return await_condition(stalled_condition).find("bytes or more") != std::string::npos;
   }));
   EXPECT_TRUE(std::filesystem::exists(data / "starts"));
   test::write_file(scratch / "mode", "1");

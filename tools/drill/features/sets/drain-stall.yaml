@@ -51,5 +51,6 @@ steps:
 always:
   - shards.lost == 0
 expect:
-  - size(running) == 2 && size(shards.keys) == 2 && size(shards.draining) == 0
+  - running.filter(p, p.command.endsWith("shared serve")).size() == 2
+  - size(shards.keys) == 2 && size(shards.draining) == 0
   - shards.acknowledged > 15 && shards.lost == 0

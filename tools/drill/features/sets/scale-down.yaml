@@ -37,6 +37,7 @@ always:
   - shards.lost == 0
   - size(shards.draining) <= 1
 expect:
-  - size(running) == 2 && size(shards.keys) == 2 && size(shards.draining) == 0
+  - running.filter(p, p.command.endsWith("shared serve")).size() == 2
+  - size(shards.keys) == 2 && size(shards.draining) == 0
   - size(objects.volumes) == 2
   - shards.acknowledged > 80 && shards.lost == 0

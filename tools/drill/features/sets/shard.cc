@@ -67,7 +67,8 @@ class Shard {
     if (!peers.empty() && !files_.exists(shared_ / "stuck")) {
       KEELSON_LET(heir, files_.read(shared_ / "members" / peers.substr(0, peers.find(' '))));
       for (size_t left = std::min(keys.size(), keys_at_once + keys.size() / 3); left > 0; --left) {
-        KEELSON_TRY(files_.rename(volume_ / "keys" / keys.back(), Path(heir) / "keys" / keys.back()));
+        KEELSON_TRY(
+            files_.rename(volume_ / "keys" / keys.back(), Path(heir) / "keys" / keys.back()));
         keys.pop_back();
       }
     }
@@ -103,7 +104,8 @@ class Shard {
     }
     const Words written =
         absl::StrSplit(files_.read(shared_ / "acknowledged").value_or(""), '\n', absl::SkipEmpty());
-    const auto lost = std::ranges::count_if(written, [&](auto& key) { return !served.contains(key); });
+    const auto lost =
+        std::ranges::count_if(written, [&](auto& key) { return !served.contains(key); });
     return Json{
         {"acknowledged", written.size()}, {"lost", lost}, {"keys", held}, {"draining", draining}};
   }
@@ -113,7 +115,8 @@ class Shard {
 
   Result<> write(const std::string& key) const {
     const Descriptor lock = take_turn();
-    if (!files_.exists(shared_ / "members" / name_) || files_.exists(volume_ / "draining")) return {};
+    if (!files_.exists(shared_ / "members" / name_) || files_.exists(volume_ / "draining"))
+      return {};
     KEELSON_TRY(files_.create(volume_ / "keys" / key));
     std::ofstream(shared_ / "acknowledged", std::ios::app) << key << '\n';
     return {};
@@ -126,12 +129,10 @@ class Shard {
 };
 
 Result<int> run_shard(const Words& words) {
-  const std::map<std::string, Result<> (Shard::*)() const> verbs = {{"serve", &Shard::serve},
-                                                                    {"join", &Shard::join},
-                                                                    {"drain", &Shard::drain},
-                                                                    {"undrain", &Shard::undrain},
-                                                                    {"remove", &Shard::remove},
-{"jam", &Shard::jam}, {"unjam", &Shard::unjam}};
+  const std::map<std::string, Result<> (Shard::*)() const> verbs = {
+      {"serve", &Shard::serve},     {"join", &Shard::join},     {"drain", &Shard::drain},
+      {"undrain", &Shard::undrain}, {"remove", &Shard::remove}, {"jam", &Shard::jam},
+      {"unjam", &Shard::unjam}};
   const auto verb = words.size() == 2 ? verbs.find(words[1]) : verbs.end();
   if (verb == verbs.end()) {
     return fail(Code::invalid_argument,
