@@ -28,11 +28,15 @@ constexpr size_t envelope_bytes = 12 + 259 + 11;
 // An OPT record, a signature, and the SOA of a zone transfer.
 constexpr int max_query_records = 3;
 constexpr uint8_t badvers_upper_bits = 1;
+constexpr uint32_t edns_version_bits = 0x00ff0000;
+constexpr uint32_t edns_dnssec_flag = 0x8000;
 
-struct FreePacket {
+struct FreeLdns {
   void operator()(ldns_pkt* packet) const { ldns_pkt_free(packet); }
+  void operator()(ldns_rr* record) const { ldns_rr_free(record); }
 };
-using Packet = std::unique_ptr<ldns_pkt, FreePacket>;
+using Packet = std::unique_ptr<ldns_pkt, FreeLdns>;
+using Record = std::unique_ptr<ldns_rr, FreeLdns>;
 
 template <typename T>
 T* allocated(T* pointer) {
@@ -99,20 +103,14 @@ class Answer {
   ldns_pkt_rcode judge() {
     const bool is_query = LDNS_OPCODE_WIRE(message_.data()) == LDNS_PACKET_QUERY;
     if (!parse()) return is_query ? LDNS_RCODE_FORMERR : LDNS_RCODE_NOTIMPL;
-    question_ = ldns_rr_list_rr(ldns_pkt_question(query_.get()), 0);
-    ldns_pkt_push_rr(reply_.get(), LDNS_SECTION_QUESTION, allocated(ldns_rr_clone(question_)));
-
-    // ldns takes OPT records and signatures out of the additional section.
-    const size_t options = LDNS_ARCOUNT(message_.data()) -
-                           ldns_rr_list_rr_count(ldns_pkt_additional(query_.get())) -
-                           (ldns_pkt_tsig(query_.get()) != nullptr ? 1 : 0);
-    if (options > 1) return LDNS_RCODE_FORMERR;
-    if (options == 1 && !agree_on_edns()) return LDNS_RCODE_NOERROR;
+    ldns_pkt_push_rr(reply_.get(), LDNS_SECTION_QUESTION,
+                     allocated(ldns_rr_clone(question_.get())));
+    if (options_ && !agree_on_edns()) return LDNS_RCODE_NOERROR;
     if (!is_query) return LDNS_RCODE_NOTIMPL;
 
-    const std::string name = zone_name(*ldns_rr_owner(question_));
-    const ldns_rr_class rr_class = ldns_rr_get_class(question_);
-    const ldns_rr_type type = ldns_rr_get_type(question_);
+    const std::string name = zone_name(*ldns_rr_owner(question_.get()));
+    const ldns_rr_class rr_class = ldns_rr_get_class(question_.get());
+    const ldns_rr_type type = ldns_rr_get_type(question_.get());
     if ((rr_class != LDNS_RR_CLASS_IN && rr_class != LDNS_RR_CLASS_ANY) ||
         type == LDNS_RR_TYPE_AXFR || type == LDNS_RR_TYPE_IXFR || !name.starts_with(zone_.apex())) {
       return LDNS_RCODE_REFUSED;
@@ -127,20 +125,43 @@ class Answer {
         LDNS_ANCOUNT(header) + LDNS_NSCOUNT(header) + LDNS_ARCOUNT(header) > max_query_records) {
       return false;
     }
-    ldns_pkt* parsed = nullptr;
-    if (ldns_wire2pkt(&parsed, header, message_.size()) != LDNS_STATUS_OK) return false;
-    query_.reset(parsed);
+    // Record by record, since ldns_wire2pkt leaks the first of two signatures.
+    question_ = next_record(LDNS_SECTION_QUESTION);
+    if (!question_) return false;
+    for (int i = LDNS_ANCOUNT(header) + LDNS_NSCOUNT(header); i > 0; --i) {
+      if (!next_record(LDNS_SECTION_ANSWER)) return false;
+    }
+    Record signature;
+    for (int i = LDNS_ARCOUNT(header); i > 0; --i) {
+      Record record = next_record(LDNS_SECTION_ADDITIONAL);
+      if (!record) return false;
+      const ldns_rr_type type = ldns_rr_get_type(record.get());
+      if (type != LDNS_RR_TYPE_OPT && type != LDNS_RR_TYPE_TSIG) continue;
+      Record& only = type == LDNS_RR_TYPE_OPT ? options_ : signature;
+      if (only) return false;
+      only = std::move(record);
+    }
     return true;
   }
 
+  Record next_record(ldns_pkt_section section) {
+    ldns_rr* record = nullptr;
+    const ldns_status status =
+        ldns_wire2rr(&record, message_.data(), message_.size(), &parsed_bytes_, section);
+    return Record(status == LDNS_STATUS_OK ? record : nullptr);
+  }
+
+  // An OPT record has the size that the client can take in place of its class, and its version and
+  // flags in place of its TTL.
   bool agree_on_edns() {
+    const uint32_t flags = ldns_rr_ttl(options_.get());
     ldns_pkt_set_edns_udp_size(reply_.get(), edns_udp_bytes);
-    ldns_pkt_set_edns_do(reply_.get(), ldns_pkt_edns_do(query_.get()));
+    ldns_pkt_set_edns_do(reply_.get(), (flags & edns_dnssec_flag) != 0);
     if (transport_ == Transport::udp) {
       limit_ =
-          std::clamp<size_t>(ldns_pkt_edns_udp_size(query_.get()), plain_udp_bytes, edns_udp_bytes);
+          std::clamp<size_t>(ldns_rr_get_class(options_.get()), plain_udp_bytes, edns_udp_bytes);
     }
-    if (ldns_pkt_edns_version(query_.get()) == 0) return true;
+    if ((flags & edns_version_bits) == 0) return true;
     ldns_pkt_set_edns_extended_rcode(reply_.get(), badvers_upper_bits);
     return false;
   }
@@ -183,11 +204,11 @@ class Answer {
   }
 
   [[nodiscard]] bool asks_for(ldns_rr_type type) const {
-    const ldns_rr_type asked = ldns_rr_get_type(question_);
+    const ldns_rr_type asked = ldns_rr_get_type(question_.get());
     return asked == type || asked == LDNS_RR_TYPE_ANY;
   }
   [[nodiscard]] ldns_rdf* asked_name() const {
-    return allocated(ldns_rdf_clone(ldns_rr_owner(question_)));
+    return allocated(ldns_rdf_clone(ldns_rr_owner(question_.get())));
   }
 
   // Nothing copies this zone, so only the last field matters: how long an absence may be cached.
@@ -242,8 +263,9 @@ class Answer {
   const Transport transport_;
   const size_t turn_;
   size_t limit_;
-  Packet query_;
-  const ldns_rr* question_ = nullptr;
+  size_t parsed_bytes_ = LDNS_HEADER_SIZE;
+  Record question_;
+  Record options_;
   const Packet reply_{allocated(ldns_pkt_new())};
 };
 

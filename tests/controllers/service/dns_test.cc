@@ -209,10 +209,15 @@ TEST_F(DnsTest, never_answers_a_response_and_calls_a_bad_query_malformed) {
   std::string two_options = query_for(web_name, LDNS_RR_TYPE_A, offering(1232));
   two_options += two_options.substr(good.size());
   two_options[LDNS_ARCOUNT_OFF + 1] = 2;
-  for (const std::string& bad : {named("\xc0\x0c"), named(char{64} + std::string(64, 'a') + '\0'),
-                                 named(fmt::format("{0}{0}{0}{0}", label) + '\0'),
-                                 good.substr(0, good.size() - 1), good.substr(0, LDNS_HEADER_SIZE),
-                                 good + std::string(service::max_query_bytes, '\0'), two_options}) {
+  std::string two_signatures = two_options;
+  for (const size_t end : {two_options.size() - 11, two_options.size()}) {
+    two_signatures[end - 9] = static_cast<char>(LDNS_RR_TYPE_TSIG);
+  }
+  for (const std::string& bad :
+       {named("\xc0\x0c"), named(char{64} + std::string(64, 'a') + '\0'),
+        named(fmt::format("{0}{0}{0}{0}", label) + '\0'), good.substr(0, good.size() - 1),
+        good.substr(0, LDNS_HEADER_SIZE), good + std::string(service::max_query_bytes, '\0'),
+        two_options, two_signatures}) {
     EXPECT_EQ(code_for(bad), LDNS_RCODE_FORMERR) << testing::PrintToString(bad);
   }
 }
