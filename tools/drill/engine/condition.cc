@@ -31,6 +31,15 @@ std::vector<Words> paths_in(const std::string& source) {
   return paths;
 }
 
+// A Process may have the value of a Secret in its arguments, though not in its program's path.
+void hide_arguments(Json& processes) {
+  for (Json& process : processes) {
+    auto& command = process["command"].get_ref<std::string&>();
+    const size_t space = command.find(' ');
+    if (space != std::string::npos) command.replace(space, std::string::npos, " ...");
+  }
+}
+
 std::string brief(const Json& value) {
   std::string text = value.dump(-1, ' ', true, Json::error_handler_t::replace);
   if (text.size() > max_shown_bytes) text.replace(max_shown_bytes, std::string::npos, "...");
@@ -66,7 +75,10 @@ struct Condition::Compiled {
   }
 
   // For each path, the value at its end, or at the last part of it that exists.
-  [[nodiscard]] std::set<std::string> sights(const std::vector<Json>& values) const {
+  [[nodiscard]] std::set<std::string> sights(std::vector<Json> values) const {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (variables[i].name == "running") hide_arguments(values[i]);
+    }
     std::set<std::string> lines;
     for (const Words& path : paths_in(source)) {
       for (size_t length = path.size(); length > 0; --length) {
@@ -138,14 +150,16 @@ bool Condition::reads(std::string_view fact) const {
 
 Result<Json> Condition::evaluate(Drill& drill) const {
   KEELSON_LET(values, compiled_->gather(drill));
-  return Compiled::run(compiled_->program, values);
+  Result<Json> result = Compiled::run(compiled_->program, values);
+  if (!result) return fail(result.error().code, "`{}` fails: {}", source(), result.error().message);
+  return result;
 }
 
 Result<> Condition::check(Drill& drill) const {
   KEELSON_LET(values, compiled_->gather(drill));
   const Result<Json> result = Compiled::run(compiled_->program, values);
   if (result && *result == true) return {};
-  const std::set<std::string> sights = compiled_->sights(values);
+  const std::set<std::string> sights = compiled_->sights(std::move(values));
   return fail(Code::failed_precondition, "`{}` {}{}{}", source(),
               result ? "is " + brief(*result) : "fails: " + result.error().message,
               sights.empty() ? "" : "\n", absl::StrJoin(sights, "\n"));

@@ -32,9 +32,10 @@ std::optional<Duration> parse_length(const std::string& text) {
 Step with_place(Step step, std::string place) {
   return [step = std::move(step), place = std::move(place)](Drill& drill) -> Result<> {
     Result<> done = step(drill);
+    if (!done && !done.error().causes.empty()) return done;
     // If an actor has crashed, that is why the step failed.
     if (Result<> sound = Stage::of(drill).check_actors(); !sound) done = std::move(sound);
-    if (done || !done.error().causes.empty()) return done;
+    if (done) return done;
     return fail({done.error().code, place + done.error().message, {{"Placed"}}});
   };
 }

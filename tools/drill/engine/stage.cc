@@ -3,11 +3,11 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 
 #include <condition_variable>
 
 #include "tools/drill/engine/variables.h"
+#include "tools/drill/report/text.h"
 
 namespace keelson::drill {
 namespace {
@@ -202,11 +202,8 @@ void Stage::give(Verdict verdict) {
 }
 
 void Stage::judge(std::string claim, std::optional<std::string> failure) {
-  if (!failure) return give({.name = std::move(claim), .summary = "held"});
-  Words lines = absl::StrSplit(*failure, '\n');
-  std::string summary = std::move(lines.front());
-  lines.erase(lines.begin());
-  give({std::move(claim), false, std::move(summary), std::move(lines)});
+  give(failure ? failed_with(std::move(claim), *failure)
+ : Verdict{.name = std::move(claim), .summary = "held"});
 }
 
 void Stage::save(const std::string& name, Json value) {

@@ -52,9 +52,9 @@ Result<Json> stand_in(const Script& script, const std::string& name) {
   if (family == "port" && !which.empty()) return Json(some_port);
   if (family != "data" && family != "link") {
     return fail(Code::invalid_argument,
-                "$(drill.{}) is neither a parameter nor one of program, shared, seed, port.NAME, "
-                "data.ACTOR and link.ACTOR",
-                name);
+                "$(drill.{}) is neither one of the parameters {} nor program, shared, seed, "
+                "port.NAME, data.ACTOR or link.ACTOR",
+                name, script.parameters.dump());
   }
   if (script.role(which) == nullptr) {
     return fail(Code::invalid_argument, "$(drill.{}): there is no actor \"{}\"", name, which);

@@ -109,7 +109,7 @@ std::string span_list(const Round& round) {
 std::string round_section(const Report& report, size_t index, bool is_open) {
   const Round& round = report.rounds[index];
   std::string rows;
-  if (!round.error.empty()) rows = verdict_row({"steps", false, round.error});
+  if (!round.error.empty()) rows = verdict_row(failed_with("steps", round.error));
   std::vector<Verdict> verdicts = round.verdicts;
   std::ranges::stable_sort(verdicts, {}, [](const Verdict& verdict) {
     return std::pair(verdict.passed, verdict.name.size() > max_checker_name);

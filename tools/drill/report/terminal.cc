@@ -29,12 +29,13 @@ void Terminal::show(const Span& span) const {
 }
 
 void Terminal::end_round(const Report& report, const Round& round) const {
-  for (const Verdict& verdict : round.verdicts) {
+  std::vector<Verdict> verdicts = round.verdicts;
+  if (!round.error.empty()) verdicts.push_back(failed_with("steps", round.error));
+  for (const Verdict& verdict : verdicts) {
     line(fmt::format("  {}  {}{}{}", outcome(verdict.passed), as_line(verdict.name),
                      verdict.summary.empty() ? "" : ": ", as_line(verdict.summary)));
     for (const std::string& fact : verdict.evidence) line("          - " + as_line(fact));
   }
-  if (!round.error.empty()) line(fmt::format("  {}  {}", outcome(false), as_line(round.error)));
   if (!round.passed()) line("  Run it again with: " + as_line(report.command_for(round)));
 }
 

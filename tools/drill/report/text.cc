@@ -1,5 +1,6 @@
 #include "tools/drill/report/text.h"
 
+#include <absl/strings/str_split.h>
 #include <absl/strings/str_replace.h>
 
 #include <array>
@@ -32,6 +33,13 @@ std::string format_counts(const std::map<std::string, int64_t>& counts) {
 std::string_view name_of(Span::Kind kind) {
   constexpr std::array names{"step", "fault", "recovery", "violation"};
   return names.at(static_cast<size_t>(kind));
+}
+
+Verdict failed_with(std::string name, const std::string& text) {
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  std::string summary = std::move(lines.front());
+  lines.erase(lines.begin());
+  return {std::move(name), false, std::move(summary), std::move(lines)};
 }
 
 std::string as_line(std::string_view bytes) { return cli::printable(bytes); }

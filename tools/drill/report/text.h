@@ -13,6 +13,9 @@ namespace keelson::drill {
 // False if its name only repeats its kind.
 [[nodiscard]] inline bool has_own_name(const Span& span) { return span.name != name_of(span.kind); }
 
+// A failure whose summary is the first line of `text`, and whose evidence is the rest.
+[[nodiscard]] Verdict failed_with(std::string name, const std::string& text);
+
 // For a terminal: one line, with control characters and stray bytes spelled out.
 [[nodiscard]] std::string as_line(std::string_view bytes);
 // The same for HTML and XML, in an element or a quoted attribute.

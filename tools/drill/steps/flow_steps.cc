@@ -36,17 +36,16 @@ Step read_save_value(Arguments& arguments) {
   };
 }
 
-// `words` makes the command in each round.
-Step command_step(Arguments& arguments, std::function<Result<Words>(Drill&)> words,
+Step command_step(Arguments& arguments, std::function<Result<Command>(Drill&)> make,
                   std::string shown) {
   const std::string name = arguments.text("save", "");
   const Duration patience = arguments.duration("within", default_patience);
   const bool fails = arguments.flag("fails");
-  return [=, words = std::move(words), shown = std::move(shown)](Drill& drill) -> Result<> {
-    KEELSON_LET(command, words(drill));
+  return [=, make = std::move(make), shown = std::move(shown)](Drill& drill) -> Result<> {
+    KEELSON_LET(command, make(drill));
     History& history = Stage::of(drill).history();
     const Elapsed begin = history.now();
-    const Result<std::string> ran = drill.run({std::move(command)}, patience);
+    const Result<std::string> ran = drill.run(std::move(command), patience);
     if (!ran && (!fails || ran.error().code != Code::failed_precondition)) return fail(ran.error());
     if (ran && fails) return fail(Code::failed_precondition, "`{}` should have failed", shown);
     history.record(Span::Kind::step, "run", shown, begin);
@@ -59,19 +58,19 @@ Step command_step(Arguments& arguments, std::function<Result<Words>(Drill&)> wor
 
 Step read_run(Arguments& arguments) {
   const Words words = arguments.words("command");
-  return command_step(
-      arguments, [words](Drill& drill) { return drill.expand_words(words); },
-      absl::StrJoin(words, " "));
+  const auto command = [words](Drill& drill) -> Result<Command> {
+    KEELSON_LET(given, drill.expand_words(words));
+    return Command{std::move(given)};
+  };
+  return command_step(arguments, command, absl::StrJoin(words, " "));
 }
 
 Step read_keelson(Arguments& arguments) {
   const Words words = arguments.words("args");
   const std::string actor = arguments.actor();
-  const auto command = [words, actor](Drill& drill) -> Result<Words> {
+  const auto command = [words, actor](Drill& drill) -> Result<Command> {
     KEELSON_LET(given, drill.expand_words(words));
-    Words all = drill.keelson(given);
-    all.insert(all.begin(), {"env", "KEELSON_DATA_DIR=" + drill.actor(actor).data_dir().string()});
-    return all;
+    return Command{drill.keelson(given), {{"KEELSON_DATA_DIR", drill.actor(actor).data_dir()}}};
   };
   return command_step(arguments, command, "keelson " + absl::StrJoin(words, " "));
 }

@@ -71,13 +71,31 @@ Result<> take_backup(Stage& /*stage*/, Actor& actor, Save& save) {
   return actor.back_up(save.path);
 }
 
+Result<> await_archive(Stage& stage, Actor& actor, Revision revision) {
+  static const RE2 gauge(R"((?m)^keelson_archive_revision (\S+)$)");
+  if (!actor.running() || actor.frozen()) return {};
+  return stage.retry([&]() -> Result<> {
+    KEELSON_LET(connection, actor.connection());
+    KEELSON_LET(page, connection->http().send({.target = "/metrics"}));
+    double shipped = 0;
+    if (RE2::PartialMatch(page.body, gauge, &shipped) &&
+        shipped >= static_cast<double>(revision.value)) {
+      return {};
+    }
+    return fail(Code::timeout, "revision {} never reaches the archive of {}", revision,
+                actor.last_words());
+  });
+}
+
+// A kill that came at once could otherwise leave an archive that starts after the mark.
 Result<> take_mark(Stage& stage, Actor& actor, Save& save) {
-  return stage.until_answered(actor, [&]() -> Result<> {
+  KEELSON_TRY(stage.until_answered(actor, [&]() -> Result<> {
     KEELSON_LET(kv, actor.kv());
     KEELSON_LET(found, kv->range({.keys = {"/"}, .count_only = true}));
     save.revision = found.revision;
     return {};
-  });
+  }));
+  return await_archive(stage, actor, save.revision);
 }
 
 // Sockets are left out, as cp and tar leave them out.
@@ -104,22 +122,6 @@ Result<> take_copy(Stage& /*stage*/, Actor& actor, Save& save) {
   Result<> copied = copy_tree(actor.data_dir(), save.path);
   if (!was_frozen) actor.thaw();
   return copied;
-}
-
-Result<> await_archive(Stage& stage, Actor& actor, Revision revision) {
-  static const RE2 gauge(R"((?m)^keelson_archive_revision (\S+)$)");
-  if (!actor.running() || actor.frozen()) return {};
-  return stage.retry([&]() -> Result<> {
-    KEELSON_LET(connection, actor.connection());
-    KEELSON_LET(page, connection->http().send({.target = "/metrics"}));
-    double shipped = 0;
-    if (RE2::PartialMatch(page.body, gauge, &shipped) &&
-        shipped >= static_cast<double>(revision.value)) {
-      return {};
-    }
-    return fail(Code::timeout, "revision {} never reaches the archive of {}", revision,
-                actor.last_words());
-  });
 }
 
 // `change` leaves the actor stopped on its older data, or for a rewind, running on it.
@@ -153,10 +155,8 @@ Step read_restore(Arguments& arguments) {
     Actor& victim = drill.actor(actor);
     KEELSON_LET(save, to_latest ? Save{} : id.find(drill));
     Words flags;
-    if (save.revision) {
-      KEELSON_TRY(await_archive(stage, victim, save.revision));
-      flags.push_back(fmt::format("--revision={}", save.revision));
-    }
+    if (save.revision) flags.push_back(fmt::format("--revision={}", save.revision));
+    if (to_latest) KEELSON_TRY(await_archive(stage, victim, Revision{1}));  // Its first snapshot.
     const std::string text = fmt::format(
         "killed{}, and restored from {}", store_lost ? ", its store lost" : "",
         to_latest ? "the archive"
@@ -196,7 +196,6 @@ Step read_rewind(Arguments& arguments) {
     Actor& actor = drill.actor(id.actor);
     KEELSON_LET(save, id.find(drill));
     KEELSON_TRY(actor.connection());
-    KEELSON_TRY(await_archive(stage, actor, save.revision));
     return go_back(
         stage, actor, "rewind", fmt::format("rewound to mark \"{}\"", id.name),
         {.how = Setback::How::rewind, .to = save.point}, [&]() -> Result<> {

@@ -32,7 +32,16 @@ start:
   objects:
     - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: slow}}
     - {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter22}}
+    - apiVersion: keelson.dev/v1
+      kind: Process
+      metadata: {name: careless}
+      spec:
+        command: [$(drill.program), drill-helper, idle, $(password)]
+        envFrom: [secretRef: {name: login}]
 expect:
+  - running.exists(p, p.command.endsWith("r22"))
+  - {that: running.size() == 0, within: 0s}
+  - {that: 'running[2].command == ""', within: 0s}
   - {that: objects.configmaps.settings.data.mode == "fast", within: 0s}
   - {that: has(objects.configmaps.other.data), within: 0s}
   - {that: objects.secrets.login.data == 1, within: 0s}
@@ -44,6 +53,8 @@ expect:
   EXPECT_THAT(done, FailsWith(R"x(objects.secrets.login.data is {"password":"(hidden)"})x"));
   EXPECT_THAT(done, FailsWith(R"x(login"] is "(hidden)")x"));
   EXPECT_THAT(done, FailsWith("keelson drill run d.yaml --seed 77"));
+  EXPECT_THAT(done, FailsWith("running is [{"));
+  EXPECT_THAT(done.out, Not(HasSubstr("hunter22")));
   EXPECT_THAT(done.out, Not(HasSubstr("aHVudGVyMjI")));
 }
 

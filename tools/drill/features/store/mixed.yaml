@@ -46,6 +46,7 @@ steps:
                 - inOrder: [copy, oneOf: *harmless, writes: 20, copyBack]
                 - inOrder: [copy, writes: 20, copyBack, writes: 20, copyBack]
                 - inOrder: [mark, oneOf: *harmless, writes: 20, rewind]
+                - restore: {source: archive, maxLoss: 30s}
                 - inOrder:
                     - mark
                     - oneOf: *harmless
