@@ -203,7 +203,7 @@ void Stage::give(Verdict verdict) {
 
 void Stage::judge(std::string claim, std::optional<std::string> failure) {
   give(failure ? failed_with(std::move(claim), *failure)
- : Verdict{.name = std::move(claim), .summary = "held"});
+               : Verdict{.name = std::move(claim), .summary = "held"});
 }
 
 void Stage::save(const std::string& name, Json value) {

@@ -1,7 +1,7 @@
 #include "tools/drill/report/text.h"
 
-#include <absl/strings/str_split.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 
 #include <array>
 

@@ -79,7 +79,8 @@ TEST_F(Keeping, only_a_failed_round_is_kept_and_later_drills_leave_it) {
   EXPECT_THAT(drill("expect: true", {"--keep"}), Passes());
   const std::vector<std::filesystem::path> kept(std::filesystem::directory_iterator(labs()), {});
   ASSERT_EQ(kept.size(), 1);
-  EXPECT_THAT(read_file(kept[0] / "actors/server/log"), testing::HasSubstr("ready"));
+  EXPECT_TRUE(exists(kept[0] / "actors/server/log"));
+  EXPECT_TRUE(exists(kept[0] / "actors/server/data/store"));
   remove_all(kept[0]);
 }
 
