@@ -131,15 +131,14 @@ class Answer {
     for (int i = LDNS_ANCOUNT(header) + LDNS_NSCOUNT(header); i > 0; --i) {
       if (!next_record(LDNS_SECTION_ANSWER)) return false;
     }
-    Record signature;
     for (int i = LDNS_ARCOUNT(header); i > 0; --i) {
       Record record = next_record(LDNS_SECTION_ADDITIONAL);
       if (!record) return false;
       const ldns_rr_type type = ldns_rr_get_type(record.get());
-      if (type != LDNS_RR_TYPE_OPT && type != LDNS_RR_TYPE_TSIG) continue;
-      Record& only = type == LDNS_RR_TYPE_OPT ? options_ : signature;
-      if (only) return false;
-      only = std::move(record);
+      // A signature comes last, and there is one OPT record at most.
+      if ((type == LDNS_RR_TYPE_TSIG && i > 1) || (type == LDNS_RR_TYPE_OPT && options_))
+        return false;
+      if (type == LDNS_RR_TYPE_OPT) options_ = std::move(record);
     }
     return true;
   }
