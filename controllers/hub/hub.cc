@@ -112,6 +112,8 @@ class RunningHub final : public Hub {
     if (view_.update()) follow_fleet();
     spread_touches();
     for (const Request& request : requests) {
+      // Its site has given up and will send it again, so work on it would only slow the rest.
+      if (request.exchange->closed()) continue;
       const Result<> answered =
           controllers::guarded_call([&] { return (this->*request.answer)(request); });
       if (!answered) request.exchange->respond(rest::status_response(answered.error()));

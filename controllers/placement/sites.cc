@@ -1,6 +1,7 @@
 #include "controllers/placement/sites.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "api/schema/cause.h"
 #include "api/yaml/yaml.h"
@@ -12,15 +13,18 @@ constexpr size_t max_key_bytes = 1024;
 // As many again as a mailbox holds may be on their way out.
 constexpr size_t max_site_reports = 2 * max_mailbox_objects;
 
+bool is_plain_object(const std::string& text) {
+  if (!text.starts_with('{') || !Json::accept(text)) return false;
+  // With so few brackets it cannot nest too deeply, which spares most statuses the slower reader.
+  const auto brackets = std::ranges::count_if(text, [](char c) { return c == '{' || c == '['; });
+  return std::cmp_less(brackets, yaml::max_depth) || yaml::parse_one(text).has_value();
+}
+
 // A site's word is shown to every viewer, so it is held to the limits whatever the site runs.
 void tidy(Report& report, size_t room) {
   report.message = schema::shorten(report.message, max_message_bytes);
   if (report.status.empty()) return;
-  const size_t limit = std::min(room, max_status_bytes);
-  const Result<Json> status = report.status.size() <= limit && Json::accept(report.status)
-                                  ? yaml::parse_one(report.status)
-                                  : Json();
-  if (status && status->is_object()) return;
+  if (report.status.size() <= std::min(room, max_status_bytes) && is_plain_object(report.status)) return;
   report.status = {};
   report.message = "its status is left out, as too large or not an object";
 }
