@@ -24,7 +24,8 @@ bool is_plain_object(const std::string& text) {
 void tidy(Report& report, size_t room) {
   report.message = schema::shorten(report.message, max_message_bytes);
   if (report.status.empty()) return;
-  if (report.status.size() <= std::min(room, max_status_bytes) && is_plain_object(report.status)) return;
+  if (report.status.size() <= std::min(room, max_status_bytes) && is_plain_object(report.status))
+    return;
   report.status = {};
   report.message = "its status is left out, as too large or not an object";
 }
