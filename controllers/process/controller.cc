@@ -174,14 +174,15 @@ class ProcessController final : public MachineController {
     const Key key{process.metadata.ns, process.spec.volume};
     KEELSON_LET(object, context.get<volume::Volume>(key.ns, key.name));
     if (!object) {
-      return Possible<Path>(obstacle("VolumeNotReady", "Volume {} is not on this node", key.name));
+      return Possible<Path>(obstacle(volume_pending, "Volume {} is not on this node", key.name));
     }
     auto path = shelf_.find(key);
     if (path) return Possible<Path>(std::move(*path));
     // A preview cannot make the directory, so any that exists stands for it.
     if (context.previewing() && object->status.data_id.empty()) return Possible<Path>("/");
     if (path.error().code != Code::failed_precondition) return fail(path.error());
-    return Possible<Path>(obstacle("VolumeNotReady", "{}", path.error().message));
+    const char* reason = object->status.data_id.empty() ? volume_pending : "VolumeNotReady";
+    return Possible<Path>(obstacle(reason, "{}", path.error().message));
   }
 
   // For what the leader says is not this node's to run. It gets no pass here.

@@ -278,6 +278,7 @@ class Planner {
     if (!measured_.recipe) {
       const Obstacle& obstacle = measured_.recipe.error();
       not_ready(phase, obstacle.reason, obstacle.message);
+      if (obstacle.reason == volume_pending) return;  // The Volume's next change wakes it.
       plan_.act(std::move(description), StartRun{}).blocked(obstacle.reason, obstacle.message);
       return;
     }

@@ -10,6 +10,10 @@
 
 namespace keelson::process {
 
+// The reason of an obstacle that every new Volume is for a moment, and so is no cause for a
+// warning.
+inline constexpr const char* volume_pending = "VolumePending";
+
 struct Measured {
   std::string spec_hash;
   Sighting seen;

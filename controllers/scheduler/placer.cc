@@ -224,6 +224,15 @@ class Placer final : public controllers::Controller<Object, Placing> {
     VolumeSite site;
     if (!judged.spec.volume.empty()) {
       KEELSON_LET(volume, context.get<volume::Volume>(judged.metadata.ns, judged.spec.volume));
+      if (!volume && !placing.is_preview) {
+        // A set makes both in one commit, which the two caches need not show at the same moment.
+        KEELSON_LET(stored, context.fetch(controllers::shape_of<volume::Volume>().info(),
+                                          {judged.metadata.ns, judged.spec.volume}));
+        if (stored) {
+          KEELSON_LET(decoded, controllers::decode<volume::Volume>(*stored));
+          volume = std::move(decoded);
+        }
+      }
       if (volume) site = {true, volume->spec.node};
       placing.volume = std::move(volume);
     }

@@ -57,6 +57,7 @@ TEST_F(Sets, replicas_and_hooks_get_their_variables_and_text_stays_text) {
             fmt::format("1\n{}\ndb-0 at 127.0.0.1:{}\n{}\n{}\n{}\n\n", volume_path(1).native(),
                         port, nasty, nasty, "$(NASTY) $(touch pwned) $(unknown)"));
   EXPECT_FALSE(std::filesystem::exists(scratch / "pwned"));
+  EXPECT_THAT(test::run_ok(plane.keelson({"get", "events"})), testing::Not(HasSubstr("Warning")));
   EXPECT_EQ(test::run_ok(plane.keelson(
                 {"exec", "db-1", "--", "sh", "-c", "echo $KEELSON_ORDINAL $KEELSON_VOLUME"})),
             "1 " + volume_path(1).native() + "\n");
