@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -21,12 +20,11 @@
 namespace keelson::drill {
 namespace {
 
-using controllers::PlannedStep;
-
 struct RehearseFlags {
   std::string source;
   std::string at;
   std::string data_dir;
+  std::string node_name;
   std::string output;
   bool skip_hash_check = false;
   int limit = 20;
@@ -81,8 +79,7 @@ std::string rehearsal_text(const Rehearsal& rehearsal, const RehearseFlags& flag
       format_length(rehearsal.restore_time), format_length(rehearsal.start_time),
       losses_text(rehearsal, flags));
 
-  std::vector<PlannedStep> steps = rehearsal.plan.steps;
-  std::ranges::stable_sort(steps, {}, &PlannedStep::controller);
+  const std::vector<controllers::PlannedStep>& steps = rehearsal.plan.steps;
   text += fmt::format(
       "{}, controllers would take {}{}\n{}",
       flags.data_dir.empty() ? "On a machine where nothing runs" : "Beside what runs here now",
@@ -124,7 +121,7 @@ Result<int> run_rehearsal(const RehearseFlags& flags) {
   spdlog::set_level(spdlog::level::warn);
   cli::ProgressDisplay progress;
   RehearsalOptions options{.source = {.path = flags.source, .has_hash = !flags.skip_hash_check},
-                           .plane = {.data_dir = flags.data_dir},
+                           .plane = {.data_dir = flags.data_dir, .node_name = flags.node_name},
                            .limit = static_cast<size_t>(flags.limit),
                            .progress = progress.callback()};
   if (!flags.at.empty()) {
@@ -166,6 +163,11 @@ void add_rehearse_command(CLI::App& drill) {
       ->envname("KEELSON_DATA_DIR")
       ->check(cli::not_empty)
       ->type_name("DIR");
+  command
+      .add_option("--node-name", flags->node_name,
+                  "The restored server's. Default: that of --data-dir, or else the backup's")
+      ->check(cli::not_empty)
+      ->type_name("NAME");
   command.add_option("--limit", flags->limit, "How many lost keys to name; 0 is all")
       ->capture_default_str()
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));

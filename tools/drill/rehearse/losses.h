@@ -16,8 +16,8 @@ struct Losses {
   bool is_same_store = true;  // False if the backup was taken from another.
   // Empty if the history since the backup is no longer kept.
   std::optional<int64_t> commits;
-  std::map<LostKey::Fate, int64_t> counts;
-  std::vector<LostKey> keys;  // The first few, in order.
+  std::map<LostKey::Fate, int64_t> counts;  // Events are left out.
+  std::vector<LostKey> keys;                // The first few, in order.
 };
 
 struct LossQuery {

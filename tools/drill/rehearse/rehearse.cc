@@ -1,6 +1,7 @@
 #include "tools/drill/rehearse/rehearse.h"
 
 #include "controllers/plane/planner.h"
+#include "tools/drill/rehearse/server_node.h"
 
 namespace keelson::drill {
 namespace {
@@ -30,6 +31,18 @@ Result<Losses> find_losses(const RehearsalOptions& options, const Rehearsal& reh
   return fail(Code::not_found, "give --data-dir to compare with the live store");
 }
 
+// The machine that controllers plan for: the live one, or else the backup's with nothing on it.
+Result<PlaneOptions> machine_for(const RehearsalOptions& options, const Path& restored) {
+  PlaneOptions machine = options.plane;
+  if (!machine.data_dir.empty()) return machine;
+  machine.data_dir = restored;
+  if (!machine.node_name.empty()) return machine;
+  KEELSON_LET(image, open_source({restored}));
+  KEELSON_LET(name, server_node_of(*image));
+  machine.node_name = std::move(name);
+  return machine;
+}
+
 }  // namespace
 
 Result<Rehearsal> rehearse(const RehearsalOptions& options) {
@@ -45,19 +58,18 @@ Result<Rehearsal> rehearse(const RehearsalOptions& options) {
   rehearsal.backup = std::move(report.source);
   rehearsal.keys = report.keys;
   rehearsal.losses = find_losses(options, rehearsal, restored);
+  KEELSON_LET(machine, machine_for(options, restored));
 
   began = clock->elapsed();
   KEELSON_LET(plane, ControlPlane::open({.data_dir = restored,
                                          .processes = options.plane.processes,
                                          .controllers = options.plane.controllers,
                                          .machine_controllers = options.plane.machine_controllers,
-                                         .node_name = options.plane.node_name,
+                                         .node_name = machine.node_name,
                                          .passive = true}));
   KEELSON_TRY(plane->client().list(resource::types::namespaces()));
   rehearsal.start_time = clock->elapsed() - began;
 
-  PlaneOptions machine = options.plane;
-  if (machine.data_dir.empty()) machine.data_dir = restored;
   KEELSON_LET(planner, make_planner(std::move(machine)));
   KEELSON_TRY(planner->start(plane->client()));
   KEELSON_LET(plan, planner->preview({.everything = true}));

@@ -5,6 +5,7 @@
 #include "api/resource/keys.h"
 #include "store/archive/reader.h"
 #include "store/backup/snapshot.h"
+#include "tools/drill/rehearse/server_node.h"
 #include "tools/drill/replay/conditions.h"
 #include "tools/drill/replay/replica.h"
 #include "tools/drill/replay/values.h"
@@ -25,7 +26,7 @@ struct Route {
 };
 
 Result<Manifest> read_archive_manifest(const Path& directory) {
-  if (!is_archive(Files(), directory)) {
+  if (!Files().is_directory(directory) || !is_archive(Files(), directory)) {
     return fail(Code::invalid_argument,
                 "{} is not an archive; only the directory given to --archive holds history",
                 directory.string());
@@ -102,7 +103,8 @@ class Replayer {
         route_.last_time < info.time.value_or(Time::min())) {
       return fail(Code::invalid_argument, "--to is before --from");
     }
-    KEELSON_LET(replica, Replica::open(*image, options_));
+    KEELSON_LET(named, with_node_name());
+    KEELSON_LET(replica, Replica::open(*image, named));
     replica_ = std::move(replica);
     KEELSON_TRY(learn_kinds());
     if (conditions_.needs_state()) {
@@ -112,6 +114,16 @@ class Replayer {
       }));
     }
     return check({info.revision, info.time.value_or(Time{})});
+  }
+
+  // The server's Node may be made only after the start, so the end is asked.
+  [[nodiscard]] Result<ReplayOptions> with_node_name() const {
+    ReplayOptions named = options_;
+    if (!named.plans || !named.plane.node_name.empty()) return named;
+    KEELSON_LET(latest, open_archive(options_.archive));
+    KEELSON_LET(name, server_node_of(*latest));
+    named.plane.node_name = std::move(name);
+    return named;
   }
 
   // A kind with no objects is an empty map, and not a missing one.

@@ -1,7 +1,7 @@
 // tools/drill/replay/replay.h: feeds an archive's history through a scratch store and the
 // controllers' planners. docs/rehearsal.md is the manual.
 //
-// No controller runs: they only plan. Each revision costs as much as what it changed.
+// No controller runs: they only plan. No revision costs more for the history before it.
 #pragma once
 #include <nlohmann/json.hpp>
 

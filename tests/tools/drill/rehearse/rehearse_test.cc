@@ -25,7 +25,8 @@ TEST_F(Rehearse, a_process_that_would_write_a_file_is_reported_and_never_runs) {
   remove_process("writer");
   remove(file);
 
-  EXPECT_THAT(plan_for(drill_json({"rehearse", backup}), "writer"), HasSubstr("touch $0"));
+  EXPECT_THAT(plan_for(drill_json({"rehearse", backup}), "writer"),
+              testing::MatchesRegex("[^\n]*touch \\$0[^\n]*\n"));
   const Finished beside = drill({"rehearse", backup, "--data-dir", plane.data_dir()});
   EXPECT_THAT(beside.out, testing::ContainsRegex("Process default/writer +(Res|S)tart `sh -c"));
   EXPECT_THAT(beside.out, HasSubstr("Time to serve: "));

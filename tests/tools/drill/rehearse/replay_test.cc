@@ -49,8 +49,8 @@ TEST_F(Replay, planners_see_each_revision_and_nothing_runs) {
   EXPECT_GT(drill_json({"replay", archive, "--expect", "size(objects.processes) <= 1"})["steps"],
             0);
   // The status says that it ran, which is no reason to plan a restart.
-  drill_json(
-      {"replay", archive, "--expect", "!steps.exists(s, s.description.startsWith('Restart'))"});
+  drill_json({"replay", archive, "--expect",
+              "!steps.exists(s, s.description.matches('^(Restart|Take it off)'))"});
   EXPECT_FALSE(exists(file));
 }
 
@@ -92,6 +92,7 @@ TEST_F(Replay, names_mistakes) {
               testing::HasSubstr("--to is before --from"));
 
   run_ok(plane.keelson({"backup", backup}));
+  EXPECT_THAT(drill({"replay", backup}).err, testing::HasSubstr("is not an archive"));
   plane.stop();
   run_ok(plane.keelson({"restore", backup, "--replace"}));
   plane.start();

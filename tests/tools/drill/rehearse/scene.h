@@ -67,7 +67,8 @@ class Recorded : public testing::Test {
   ScratchDir scratch;
   Path archive = scratch / "archive";
   Path backup = scratch / "backup.db";
-  Plane plane{{"--archive", archive}};
+  // The name is not the host's, as when a backup is rehearsed on another machine.
+  Plane plane{{"--archive", archive, "--node-name", "elsewhere"}};
 };
 
 }  // namespace keelson::test
