@@ -188,6 +188,11 @@ void Desk::set_rewinding(bool rewinding) {
 
 bool Desk::is_enrolled(const std::string& name) const { return roster_ && roster_->is_saved(name); }
 
+void Desk::forget_node(const controllers::Metadata& last) {
+  if (roster_) roster_->remove(last.name);
+  amend([&](Board& board) { board.erase_node(last.name, last.uid); });
+}
+
 Result<> Desk::ensure_anchor() {
   const std::lock_guard one_at_a_time(opening_);
   std::unique_lock lock(mutex_);

@@ -49,6 +49,7 @@ class Desk {
 
   [[nodiscard]] bool is_enrolled(const std::string& name) const;
   [[nodiscard]] bool is_roster_unsure() const { return roster_ && roster_->is_unsure(); }
+  void forget_node(const controllers::Metadata& last);
   [[nodiscard]] Result<> enrol(const Enrolment& enrolment);
 
  private:

@@ -11,6 +11,8 @@ namespace {
 
 // More than any machine has, and little enough that sums of it cannot overflow.
 constexpr int64_t largest_request = int64_t{1} << 46;
+// How many of the least loaded nodes are searched for a better spread.
+constexpr int widest_search = 64;
 
 template <typename Counts, typename Name>
 void add_to(Counts& counts, const Name& name, int change) {
@@ -169,7 +171,9 @@ std::string Fleet::choose(const Demand& demand) const {
   const int share = count_in(group_sizes_, demand.group) / static_cast<int>(ranking->size());
   const std::string* best = nullptr;
   int fewest = std::numeric_limits<int>::max();
+  int looked = 0;
   for (const auto& [load, name] : *ranking) {
+    if (++looked > widest_search && best != nullptr) break;
     ++examined_;
     const Member& member = members_.at(name);
     const int siblings = count_in(member.groups, demand.group);

@@ -90,7 +90,7 @@ class NodeController final : public controllers::Controller<node::Node, NodeNews
   }
 
   void forget(const controllers::Metadata& last) override {
-    desk_->amend([&](Board& board) { board.erase_node(last.name, last.uid); });
+    desk_->forget_node(last);
   }
 
  private:

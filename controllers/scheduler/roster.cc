@@ -46,7 +46,7 @@ std::set<std::string> Roster::names() const {
 
 bool Roster::is_saved(const std::string& name) const {
   const std::lock_guard lock(mutex_);
-  return saved_.names.contains(name);
+  return saved_.names.contains(name) && wanted_.names.contains(name);
 }
 
 bool Roster::is_unsure() const {

@@ -1,0 +1,1 @@
+keelson_test(LINK keelson_controllers_scheduler keelson_controllers_testkit keelson_controllers_volume)

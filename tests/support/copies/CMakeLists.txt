@@ -1,0 +1,1 @@
+keelson_library(NAME keelson_test_copies PUBLIC keelson_controllers_process keelson_test_process)

@@ -1,0 +1,1 @@
+keelson_test(RUNS_BINARY LINK keelson_test_agent keelson_test_copies)
