@@ -62,10 +62,17 @@ shim::Fence Keeper::current_fence() const {
   return {lease_path_, lease_.until_ms, lease_.grace_ms};
 }
 
-void Keeper::note_alive(const Key& key, bool fenced, int64_t token) {
+bool Keeper::note_alive(const Key& key, bool fenced, int64_t token) {
   const std::lock_guard lock(mutex_);
-  held_[key] = {.fenced = fenced, .touched = next_stamp()};
+  Held& held = held_[key];
+  if (fenced && !held.fenced) {
+    is_nudged_ = true;
+    changed_.notify_all();
+  }
+  held = {
+      .fenced = fenced, .is_known_fenced = fenced && held.is_known_fenced, .touched = next_stamp()};
   highest_token_ = std::max(highest_token_, token);
+  return held.is_known_fenced;
 }
 
 void Keeper::note_dead(const Key& key) {
@@ -111,6 +118,7 @@ Result<Permit> Keeper::claim(const Key& key, Revision version, bool fenced,
     return refuse(key, {"NoLease", "the leader cannot be asked: " + answer.error().message});
   }
   refused_.erase(key);
+  held_[key].is_known_fenced = fenced;
   highest_token_ = std::max(highest_token_, answer->token);
   return Permit{answer->token, fence};
 }
@@ -192,7 +200,21 @@ std::optional<Keeper::Millis> Keeper::beat(const std::stop_token& stop) {
   if (!answer) return take_failure(answer.error());
   disowned_since_ms_ = 0;
   failures_ = 0;
-  return take_answer(*answer, sent_ms);
+  const std::optional<Millis> pause = take_answer(*answer, sent_ms);
+  if (answer->refusal.empty()) confirm_fences(report);
+  return pause;
+}
+
+void Keeper::confirm_fences(const Report& report) {
+  for (const Hold& hold : report.holds) {
+    if (!hold.fenced || hold.claiming) continue;
+    std::unique_lock lock(mutex_);
+    const auto found = held_.find(hold.key());
+    if (found == held_.end() || !found->second.fenced) continue;
+    if (std::exchange(found->second.is_known_fenced, true)) continue;
+    lock.unlock();
+    options_.wake(hold.key());
+  }
 }
 
 std::optional<Keeper::Millis> Keeper::take_answer(const Answer& answer, int64_t sent_ms) {

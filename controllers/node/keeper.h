@@ -61,7 +61,8 @@ class Keeper {
   void nudge();
 
   // What was measured. The leader hears of it with the next heartbeat.
-  void note_alive(const Key& key, bool fenced, int64_t token);
+  // Returns whether the leader knows it to be fenced.
+  bool note_alive(const Key& key, bool fenced, int64_t token);
   void note_dead(const Key& key);
 
   // Asks the leader. Once it is given, the name is held until `note_dead` or `release`. Call
@@ -86,6 +87,7 @@ class Keeper {
   struct Held {
     bool fenced = false;
     bool claiming = false;
+    bool is_known_fenced = false;
     int64_t touched = 0;  // A stamp.
   };
 
@@ -93,6 +95,7 @@ class Keeper {
   // Returns the time until the next one. Empty: only when nudged.
   std::optional<Millis> beat(const std::stop_token& stop);
   std::optional<Millis> take_answer(const Answer& answer, int64_t sent_ms);
+  void confirm_fences(const Report& report);
   Millis take_failure(const Error& error);
   void renew(const Answer& answer, int64_t sent_ms);
   void evict(const std::vector<Key>& keys, std::optional<Millis> grace);

@@ -125,9 +125,9 @@ class ProcessController final : public MachineController {
   }
 
  private:
-  void note_alive(const Key& key, const Sighting& seen, bool keeps_fence) {
-    keeper_.note_alive(key, keeps_fence && seen.run && seen.run->state.fenced,
-                       seen.run ? seen.run->notes.token : 0);
+  bool note_alive(const Key& key, const Sighting& seen, bool keeps_fence) {
+    return keeper_.note_alive(key, keeps_fence && seen.run && seen.run->state.fenced,
+                              seen.run ? seen.run->notes.token : 0);
   }
 
   void measure_standing(const ProcessObject& process, const Context& context, Measured& measured) {
@@ -141,7 +141,7 @@ class ProcessController final : public MachineController {
       measured.refusal = Obstacle{std::move(refusal->reason), std::move(refusal->message)};
     }
     if (measured.seen.supervised || measured.seen.survivors > 0) {
-      note_alive(key, measured.seen, measured.wants_fence);
+      measured.is_known_fenced = note_alive(key, measured.seen, measured.wants_fence);
     } else {
       keeper_.note_dead(key);
     }

@@ -130,8 +130,9 @@ class Planner {
   void report_run() {
     Process::Status& status = plan_.status;
     status.pid = 0;
-    status.fenced =
-        measured_.wants_fence && (!seen_.may_be_alive() || (seen_.run && seen_.run->state.fenced));
+    const bool has_fence =
+        seen_.run && seen_.run->state.fenced && (status.fenced || measured_.is_known_fenced);
+    status.fenced = measured_.wants_fence && (has_fence || !seen_.may_be_alive());
     if (own_run_ == nullptr) {
       if (status.phase == Phase::running && !status.spec_hash.empty()) {
         report_exit(Exit{.reason = "Lost", .message = "this machine has no record of its run"});

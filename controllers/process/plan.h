@@ -24,6 +24,7 @@ struct Measured {
 
   bool in_touch = true;      // The node has its lease.
   bool wants_fence = false;  // It could be started elsewhere, so it must stop without the lease.
+  bool is_known_fenced = false;     // The leader has been told that its run is.
   std::optional<Obstacle> refusal;  // Why the leader did not let it start when last asked.
   bool in_use = false;              // Its run is to be stopped, but is still being sent work.
 };

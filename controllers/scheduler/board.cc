@@ -10,7 +10,7 @@ namespace {
 
 std::string why_closed(const node::NodeObject& node, bool is_own) {
   if (node.spec.out) return "out";
-  if (node.spec.drain || node.deleting()) return "being drained";
+  if (node.spec.drain || (node.deleting() && !is_own)) return "being drained";
   if (node.spec.cordoned) return "cordoned";
   const auto* ready = controllers::find_condition(node.conditions, node::ready_condition);
   if (is_own || (ready != nullptr && ready->status == controllers::Condition::Status::yes))
@@ -57,7 +57,7 @@ void Board::put(const node::NodeObject& node) {
   site.version = node.metadata.version;
   const auto* ready = controllers::find_condition(node.conditions, node::ready_condition);
   site.is_admitted = ready != nullptr && ready->status == controllers::Condition::Status::yes;
-  site.is_draining = node.spec.drain || node.deleting();
+  site.is_draining = node.spec.drain || (node.deleting() && !is_own(name));
 
   if (ledger_.open(name).is_out != node.spec.out) {
     ledger_.set_out(name, node.spec.out);

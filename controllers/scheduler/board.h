@@ -149,7 +149,8 @@ class Board {
                                            Instant now);
   [[nodiscard]] process::Possible<int64_t> answer_claim(const node::Message& message, Instant now);
   [[nodiscard]] bool is_wanted(const std::string& name, const Key& key) const;
-  [[nodiscard]] bool is_as_stored(const std::string& name, const Account& account) const;
+  [[nodiscard]] bool is_as_stored(const std::string& name, const Account& account,
+                                  bool was_trusted) const;
   [[nodiscard]] NodeVerdict::State drain_state(const std::string& name) const;
   void count_usage(const std::string& name, Instant now, NodeVerdict& verdict);
 

@@ -52,12 +52,14 @@ bool Board::is_wanted(const std::string& name, const Key& key) const {
   return found->second.node == name || (found->second.node.empty() && is_own(name));
 }
 
-// Whether a leader that had only the store would presume all that this one knows.
-bool Board::is_as_stored(const std::string& name, const Account& account) const {
+// Whether a leader that had only the store would presume all that this one knows. A node keeps
+// `status.fenced` true to life by itself, so that needs checking only after the store has gone
+// back.
+bool Board::is_as_stored(const std::string& name, const Account& account, bool was_trusted) const {
   return account.is_complete && std::ranges::all_of(account.holds, [&](const auto& entry) {
            const auto found = placed_.find(entry.first);
            return found != placed_.end() && found->second.node == name &&
-                  (entry.second.fenced || !found->second.is_fenced);
+                  (was_trusted || entry.second.fenced || !found->second.is_fenced);
          });
 }
 
@@ -192,14 +194,16 @@ NodeVerdict Board::decide(const node::NodeObject& node, int64_t anchor, Instant 
            (!account.is_own || stored->second == label.second);
   });
   // The own node reports as soon as it starts, so there is nothing to presume about it.
-  status.anchor = !account.is_own && is_as_stored(name, account) ? anchor : 0;
+  status.anchor =
+      !account.is_own && is_as_stored(name, account, node.status.anchor == anchor) ? anchor : 0;
   count_usage(name, now, verdict);
 
   verdict.ready = ready_state(node, account);
   if (sites_.at(name).is_draining) verdict.drained = drain_state(name);
-  const bool is_empty = verdict.drained && verdict.drained->holds && account.is_complete &&
-                        (account.holds.empty() || account.is_own);
-  verdict.is_gone = account.is_out || (node.deleting() && is_empty);
+  const bool is_empty =
+      verdict.drained && verdict.drained->holds && account.is_complete && account.holds.empty();
+  // The own node cannot leave, so its Node is only made afresh.
+  verdict.is_gone = account.is_out || (node.deleting() && (is_empty || account.is_own));
   if (node.deleting() && !verdict.is_gone) verdict.again_after = counting_interval;
   return verdict;
 }

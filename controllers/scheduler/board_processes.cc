@@ -78,7 +78,8 @@ void Board::decide_unplaced(Case& now) {
     return;
   }
   // It ran before there were nodes, so its records are on the server's machine.
-  const bool ran_here = own != nullptr && fleet_.size() == 1 && process.status.phase != process::Phase::pending &&
+  const bool ran_here = own != nullptr && fleet_.size() == 1 &&
+                        process.status.phase != process::Phase::pending &&
                         process.status.fencing_token == 0;
   if (process.deleting() && !runs_here && !ran_here) {
     now.verdict.kind = Verdict::Kind::release;

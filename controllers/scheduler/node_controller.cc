@@ -89,9 +89,7 @@ class NodeController final : public controllers::Controller<node::Node, NodeNews
     return desk_->enrol(enrolment);
   }
 
-  void forget(const controllers::Metadata& last) override {
-    desk_->forget_node(last);
-  }
+  void forget(const controllers::Metadata& last) override { desk_->forget_node(last); }
 
  private:
   const std::shared_ptr<Desk> desk_;

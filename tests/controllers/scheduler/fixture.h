@@ -59,8 +59,11 @@ class Leader : public testing::Test {
     }
     scheduler = must(Scheduler::create(std::move(options)));
     runtime = must(controllers::Runtime::create(
-        scheduler->controllers(), {.mode = controllers::RuntimeOptions::Mode::manual, .clock = clock}));
-    if (!store) store = must(controllers::ScratchStore::open({.builtin_definitions = runtime->definitions()}));
+        scheduler->controllers(),
+        {.mode = controllers::RuntimeOptions::Mode::manual, .clock = clock}));
+    if (!store)
+      store =
+          must(controllers::ScratchStore::open({.builtin_definitions = runtime->definitions()}));
     scheduler->start(store->client());
     must(runtime->start(store->client()));
     settle();
@@ -97,16 +100,20 @@ class Leader : public testing::Test {
   }
 
   node::Message message_of(const std::string& name) {
-    return {.node = name, .machine = machines[name].id, .boot = machines[name].boot, .stamp = ++stamp};
+    return {
+        .node = name, .machine = machines[name].id, .boot = machines[name].boot, .stamp = ++stamp};
   }
   node::Message report_of(const std::string& name) {
     node::Message message = message_of(name);
     const Machine& machine = machines[name];
     message.report = {machine.facts, {}, machine.highest_token};
-    for (const auto& [held, fenced] : machine.holds) message.report->holds.push_back({"default", held, fenced});
+    for (const auto& [held, fenced] : machine.holds)
+      message.report->holds.push_back({"default", held, fenced});
     return message;
   }
-  void send_report(const std::string& name) { machines[name].last = must(scheduler->answer(report_of(name))); }
+  void send_report(const std::string& name) {
+    machines[name].last = must(scheduler->answer(report_of(name)));
+  }
   const node::Answer& beat(const std::string& name) {
     send_report(name);
     // A new Node is stored in the background.
@@ -131,7 +138,9 @@ class Leader : public testing::Test {
   int64_t start(const std::string& name) {
     const node::Answer answer = claim(where(name), name);
     if (!answer.refusal.empty()) throw std::runtime_error(name + " may not start: " + answer.why);
-    const Json ready = {{"type", "Ready"}, {"status", "True"}, {"reason", "Running"},
+    const Json ready = {{"type", "Ready"},
+                        {"status", "True"},
+                        {"reason", "Running"},
                         {"observedGeneration", get(name).metadata.generation}};
     patch_status(name, {{"phase", "Running"},
                         {"specHash", process::spec_hash(get(name).spec)},
@@ -146,7 +155,8 @@ class Leader : public testing::Test {
     patch_status(name, {{"node", nullptr}, {"phase", "Pending"}, {"conditions", nullptr}});
   }
   void patch_status(const std::string& name, Json status) {
-    const auto patched = store->client().patch(ref_of(name), {{"status", std::move(status)}}, resource::Subresource::status);
+    const auto patched = store->client().patch(ref_of(name), {{"status", std::move(status)}},
+                                               resource::Subresource::status);
     if (!patched) throw std::runtime_error(patched.error().message);
     settle();
   }
@@ -155,9 +165,12 @@ class Leader : public testing::Test {
     must(processes().update(name, [](ProcessObject& now) { now.metadata.finalizers.clear(); }));
     settle();
   }
-  static resource::Ref ref_of(const std::string& name) { return {controllers::type_of<Process>(), "default", name}; }
+  static resource::Ref ref_of(const std::string& name) {
+    return {controllers::type_of<Process>(), "default", name};
+  }
 
-  static ProcessObject sketch(const std::string& name, Process::Spec spec = {}, const std::string& set = {}) {
+  static ProcessObject sketch(const std::string& name, Process::Spec spec = {},
+                              const std::string& set = {}) {
     spec.command = {"true"};
     ProcessObject process(name, std::move(spec));
     process.metadata.ns = "default";
@@ -173,12 +186,19 @@ class Leader : public testing::Test {
     settle();
   }
 
-  controllers::TypedClient<Process> processes() { return controllers::TypedClient<Process>(store->client()); }
-  controllers::TypedClient<node::Node> nodes() { return controllers::TypedClient<node::Node>(store->client()); }
-  controllers::TypedClient<volume::Volume> volumes() { return controllers::TypedClient<volume::Volume>(store->client()); }
+  controllers::TypedClient<Process> processes() {
+    return controllers::TypedClient<Process>(store->client());
+  }
+  controllers::TypedClient<node::Node> nodes() {
+    return controllers::TypedClient<node::Node>(store->client());
+  }
+  controllers::TypedClient<volume::Volume> volumes() {
+    return controllers::TypedClient<volume::Volume>(store->client());
+  }
   ProcessObject get(const std::string& name) { return must(processes().get(name)).value(); }
   std::string where(const std::string& name) { return get(name).status.node; }
-  static controllers::Condition condition_of(const controllers::ResourceBase& object, const char* type = "Ready") {
+  static controllers::Condition condition_of(const controllers::ResourceBase& object,
+                                             const char* type = "Ready") {
     const auto* found = controllers::find_condition(object.conditions, type);
     return found != nullptr ? *found : controllers::Condition{};
   }

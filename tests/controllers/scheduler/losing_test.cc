@@ -144,6 +144,17 @@ TEST_F(Losing, a_new_leader_places_at_once_but_waits_out_the_longest_lease_befor
   EXPECT_EQ(where("web"), "b");
 }
 
+TEST_F(Losing, a_fence_that_is_being_changed_does_not_make_the_next_leader_doubt_the_node) {
+  run_on_a("web");
+  machines["a"].holds["web"] = false;
+  pass(std::chrono::ceil<seconds>(timing.lease));
+  machines["a"].is_cut_off = true;
+  restart();
+  beat("b");
+  declare("new", {.node = "b"});
+  EXPECT_EQ(where("new"), "b");
+}
+
 TEST_F(Losing, a_leader_that_was_frozen_listens_before_it_moves_anything) {
   run_on_a("web");
   clock->advance(10 * lost_after);

@@ -30,7 +30,8 @@ TEST_F(Placing, goes_by_selector_and_says_why_no_node_fits) {
 
 TEST_F(Placing, never_promises_the_same_room_twice_and_fills_it_when_it_is_free) {
   join({"a", "b"});
-  for (const char* name : {"p1", "p2", "p3", "p4", "p5", "p6"}) must(processes().create(sketch(name, asking("0.5"))));
+  for (const char* name : {"p1", "p2", "p3", "p4", "p5", "p6"})
+    must(processes().create(sketch(name, asking("0.5"))));
   settle();
   EXPECT_EQ(where("p5") + where("p6"), "");
   EXPECT_THAT(why("p5"), HasSubstr("too little CPU"));
@@ -149,6 +150,19 @@ TEST_F(Placing, a_deleted_node_is_emptied_before_it_goes) {
   EXPECT_EQ(where("web"), "b");
 }
 
+TEST_F(Placing, deleting_the_servers_own_node_only_makes_it_afresh) {
+  embed();
+  declare("web");
+  start("web");
+  must(nodes().remove("server"));
+  settle();
+  beat("server");
+  EXPECT_FALSE(must(nodes().get("server")).value().deleting());
+  declare("new");
+  EXPECT_EQ(where("web") + " " + where("new"), "server server");
+  EXPECT_EQ(get("web").status.phase, process::Phase::running);
+}
+
 TEST_F(Placing, a_preview_counts_what_it_has_placed_and_changes_nothing) {
   join({"a", "b"});
   controllers::Proposal proposal;
@@ -157,10 +171,12 @@ TEST_F(Placing, a_preview_counts_what_it_has_placed_and_changes_nothing) {
   }
   std::vector<std::string> shown;
   for (const auto& step : must(runtime->preview(proposal)).steps) {
-    shown.push_back(fmt::format("{}: {}", step.object.name, step.blocked.empty() ? step.description : step.blocked));
+    shown.push_back(fmt::format("{}: {}", step.object.name,
+                                step.blocked.empty() ? step.description : step.blocked));
   }
-  EXPECT_THAT(shown, testing::IsSupersetOf({"p1: Place it on node a", "p2: Place it on node b",
-                                            "p3: no node fits: a has too little CPU to spare (and 1 more)"}));
+  EXPECT_THAT(shown, testing::IsSupersetOf(
+                         {"p1: Place it on node a", "p2: Place it on node b",
+                          "p3: no node fits: a has too little CPU to spare (and 1 more)"}));
   declare("real", asking("1"));
   EXPECT_EQ(where("real"), "a");
 }
@@ -180,10 +196,12 @@ TEST(Fleet, a_choice_looks_at_a_few_nodes_however_many_there_are) {
   constexpr int processes = 20'000;
   Fleet fleet;
   for (int i = 0; i < nodes; ++i) {
-    fleet.offer(fmt::format("n{}", i), {{{"zone", std::to_string(i % 10)}}, {4000 + 4000 * (i % 3), 1 << 30}, {}});
+    fleet.offer(fmt::format("n{}", i),
+                {{{"zone", std::to_string(i % 10)}}, {4000 + 4000 * (i % 3), 1 << 30}, {}});
   }
   for (int i = 0; i < processes; ++i) {
-    Demand demand{.requests = {100, 1 << 20}, .group = i % 2 == 0 ? "huge" : fmt::format("set{}", i / 10)};
+    Demand demand{.requests = {100, 1 << 20},
+                  .group = i % 2 == 0 ? "huge" : fmt::format("set{}", i / 10)};
     if (i % 4 == 1) demand.selector = {{"zone", std::to_string(i / 10 % 10)}};
     const std::string node = fleet.choose(demand);
     ASSERT_NE(node, "");
@@ -193,8 +211,8 @@ TEST(Fleet, a_choice_looks_at_a_few_nodes_however_many_there_are) {
 }
 
 TEST(Requests, cores_are_read_exactly) {
-  const std::pair<const char*, int64_t> cases[] = {
-      {"", 0}, {"2", 2000}, {"0.5", 500}, {"1.25", 1250}, {"0.001", 1}, {"250m", 250}};
+  const std::pair<const char*, int64_t> cases[] = {{"", 0},        {"2", 2000},  {"0.5", 500},
+                                                   {"1.25", 1250}, {"0.001", 1}, {"250m", 250}};
   for (const auto& [text, millis] : cases) EXPECT_EQ(process::cpu_in_millis(text), millis) << text;
 }
 

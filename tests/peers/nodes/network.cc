@@ -13,7 +13,9 @@
 namespace keelson::test {
 namespace {
 
-Descriptor present_network() { return Descriptor(::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)); }
+Descriptor present_network() {
+  return Descriptor(::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC));
+}
 
 void enter_network(const Descriptor& space) {
   invariant(::setns(space.get(), CLONE_NEWNET) == 0, "a test can enter its own network namespaces");
@@ -38,9 +40,12 @@ Network::Network(size_t machines) : home_(present_network()) {
   }
   ip(machines, "link add switch up type bridge\n");
   for (size_t i = 0; i < machines; ++i) {
-    ip(machines, fmt::format("link add port{} up master switch type veth peer name eth0 netns /proc/{}/fd/{}\n",
-                             i, ::getpid(), spaces_[i].get()));
-    ip(i, fmt::format("link set lo up\naddress add {}/24 dev eth0\nlink set eth0 up\n", address_of(i)));
+    ip(machines,
+       fmt::format(
+           "link add port{} up master switch type veth peer name eth0 netns /proc/{}/fd/{}\n", i,
+           ::getpid(), spaces_[i].get()));
+    ip(i, fmt::format("link set lo up\naddress add {}/24 dev eth0\nlink set eth0 up\n",
+                      address_of(i)));
   }
 }
 

@@ -75,15 +75,18 @@ class Machines : public testing::Test {
     words.insert(words.end(), {"--data-dir", scratch / "server"});
     return {.words = std::move(words)};
   }
-  std::string keelson(std::vector<std::string> words) const { return test::run_ok(command_of(std::move(words))); }
+  std::string keelson(std::vector<std::string> words) const {
+    return test::run_ok(command_of(std::move(words)));
+  }
   [[nodiscard]] controllers::TypedClient<process::Process> processes() const {
     return controllers::TypedClient<process::Process>(*client);
   }
 
   void start_server() {
     const Network::Visit visit(network, server_machine);
-    server.emplace(command_of({"serve", "--listen", server_address(), "--node-name", "server", "--node-lease", "2s",
-                               "--node-lost-after", std::to_string(lost_after.count() / 1000)}));
+    server.emplace(
+        command_of({"serve", "--listen", server_address(), "--node-name", "server", "--node-lease",
+                    "2s", "--node-lost-after", std::to_string(lost_after.count() / 1000)}));
     if (!server->prints("ready: ")) throw std::runtime_error(server->err());
   }
 
@@ -105,13 +108,16 @@ class Machines : public testing::Test {
     return std::stoul(test::stretches_in(records / name).back().node.substr(1));
   }
   [[nodiscard]] shim::Identity shim_of(const std::string& name) const {
-    const auto path = agents[machine_of(name)]->data_dir() / "processes/default" / name / shim::state_file;
+    const auto path =
+        agents[machine_of(name)]->data_dir() / "processes/default" / name / shim::state_file;
     return shim::decode_state(test::read_file(path)).value().shim;
   }
   void await_move(const std::string& name, size_t from) const {
     EXPECT_TRUE(eventually([&] { return machine_of(name) != from; })) << name << " never moved";
   }
-  static void send(const test::Child& child, int signal) { shim::send_signal(test::identity_of(child.pid()), signal); }
+  static void send(const test::Child& child, int signal) {
+    shim::send_signal(test::identity_of(child.pid()), signal);
+  }
 
   // A fault of a node lasts until its work has moved, or ends at a random moment before that.
   void strike(Fault fault, const std::string& name, bool is_long) {
@@ -120,7 +126,9 @@ class Machines : public testing::Test {
     const milliseconds some_time(random() % static_cast<uint64_t>(lost_after.count()));
     const auto last = [&](bool moves) {
       if (is_long && moves) await_move(name, victim);
-      std::this_thread::sleep_for(!is_long ? some_time : moves ? some_time / 10 : lost_after + some_time / 10);
+      std::this_thread::sleep_for(!is_long ? some_time
+                                  : moves  ? some_time / 10
+                                           : lost_after + some_time / 10);
     };
     const shim::Identity shim = shim_of(name);
     switch (fault) {
@@ -133,7 +141,8 @@ class Machines : public testing::Test {
       case Fault::freeze_shim:
         // With its agent frozen, nobody tidies up after a shim.
         send(agent.child(), SIGSTOP);
-        if (fault != Fault::freeze_agent) shim::send_signal(shim, fault == Fault::kill_shim ? SIGKILL : SIGSTOP);
+        if (fault != Fault::freeze_agent)
+          shim::send_signal(shim, fault == Fault::kill_shim ? SIGKILL : SIGSTOP);
         last(true);
         send(agent.child(), SIGCONT);
         return shim::send_signal(shim, SIGCONT);
@@ -179,7 +188,8 @@ class Machines : public testing::Test {
 
   [[nodiscard]] std::string faults() const {
     std::string all;
-    for (const auto& record : std::filesystem::directory_iterator(records.path())) all += test::fault_in(record);
+    for (const auto& record : std::filesystem::directory_iterator(records.path()))
+      all += test::fault_in(record);
     return all;
   }
 
@@ -199,12 +209,14 @@ TEST_F(Machines, no_fault_lets_two_copies_of_a_process_live_at_once) {
   std::vector<std::pair<Fault, bool>> rounds;
   rounds.reserve(kinds + short_rounds);
   for (int i = 0; i < kinds + short_rounds; ++i) {
-    rounds.emplace_back(static_cast<Fault>(i < kinds ? i : static_cast<int>(random() % (kinds - 1))), i < kinds);
+    rounds.emplace_back(
+        static_cast<Fault>(i < kinds ? i : static_cast<int>(random() % (kinds - 1))), i < kinds);
   }
   std::ranges::shuffle(rounds, random);
   for (const auto& [fault, is_long] : rounds) {
     const std::string name = movables[random() % movables.size()];
-    SCOPED_TRACE(fmt::format("fault {} on {}, {}", static_cast<int>(fault), name, is_long ? "long" : "short"));
+    SCOPED_TRACE(fmt::format("fault {} on {}, {}", static_cast<int>(fault), name,
+                             is_long ? "long" : "short"));
     strike(fault, name, is_long);
     ASSERT_EQ(faults(), "");
     await_health();
@@ -217,11 +229,13 @@ TEST_F(Machines, no_fault_lets_two_copies_of_a_process_live_at_once) {
 TEST_F(Machines, with_fencing_switched_off_the_same_check_finds_two_copies) {
   const std::string name = movables[0];
   const size_t victim = machine_of(name);
-  const std::jthread forger([path = agents[victim]->data_dir() / "node/lease"](const std::stop_token& stop) {
-    while (!stop.stop_requested() && shim::write_lease(path, {0, shim::boot_millis() + 600'000, 0})) {
-      std::this_thread::sleep_for(milliseconds(20));
-    }
-  });
+  const std::jthread forger(
+      [path = agents[victim]->data_dir() / "node/lease"](const std::stop_token& stop) {
+        while (!stop.stop_requested() &&
+               shim::write_lease(path, {0, shim::boot_millis() + 600'000, 0})) {
+          std::this_thread::sleep_for(milliseconds(20));
+        }
+      });
   network.cut(victim);
   EXPECT_TRUE(eventually([&] { return !test::fault_in(records / name).empty(); }));
   EXPECT_THAT(test::fault_in(records / name), testing::HasSubstr("two copies"));

@@ -20,7 +20,9 @@ setsid -f bash -c "$live"
 eval "$live"
 )";
 
-auto copy_of(const Stretch& stretch) { return std::tuple(stretch.node, stretch.pid, stretch.token); }
+auto copy_of(const Stretch& stretch) {
+  return std::tuple(stretch.node, stretch.pid, stretch.token);
+}
 
 }  // namespace
 
@@ -54,8 +56,9 @@ std::string fault_in(const std::filesystem::path& record) {
     const bool overlaps = ended.contains(copy_of(after));
     if (!overlaps && after.token >= before.token + (after.node != before.node ? 1 : 0)) continue;
     return fmt::format("{}: {}: pid {} on {} with token {} wrote after pid {} on {} with token {}",
-                       record.filename().native(), overlaps ? "two copies" : "the token did not grow",
-                       after.pid, after.node, after.token, before.pid, before.node, before.token);
+                       record.filename().native(),
+                       overlaps ? "two copies" : "the token did not grow", after.pid, after.node,
+                       after.token, before.pid, before.node, before.token);
   }
   return {};
 }

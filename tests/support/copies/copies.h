@@ -1,7 +1,9 @@
-// tests/support/copies/copies.h: a workload that records its own life, and the judge of that record.
+// tests/support/copies/copies.h: a workload that records its own life, and the judge of that
+// record.
 //
-// Every copy of a Process appends to one file, many times a second, from its main program and from a
-// daemon; both ignore SIGTERM. So the order of the lines shows an overlap, with no clock to trust.
+// Every copy of a Process appends to one file, many times a second, from its main program and from
+// a daemon; both ignore SIGTERM. So the order of the lines shows an overlap, with no clock to
+// trust.
 #pragma once
 #include <cstdint>
 #include <filesystem>

@@ -39,20 +39,24 @@ class Fenced : public testing::Test {
   [[nodiscard]] controllers::TypedClient<process::Process> processes() const {
     return controllers::TypedClient<process::Process>(*client);
   }
-  [[nodiscard]] controllers::TypedClient<Node> nodes() const { return controllers::TypedClient<Node>(*client); }
+  [[nodiscard]] controllers::TypedClient<Node> nodes() const {
+    return controllers::TypedClient<Node>(*client);
+  }
   void order(const std::string& name, Node::Spec spec) const {
     EXPECT_TRUE(eventually([&] {
       return nodes().update(name, [&](NodeObject& now) { now.spec = spec; }).has_value();
     }));
   }
-  ProcessObject await(const std::string& name, const std::function<bool(const ProcessObject&)>& holds) const {
+  ProcessObject await(const std::string& name,
+                      const std::function<bool(const ProcessObject&)>& holds) const {
     ProcessObject last;
     const auto look = [&] {
       const auto found = processes().get(name);
       return found && *found && holds(last = **found);
     };
     if (eventually(look)) return last;
-    throw std::runtime_error("it stayed " + controllers::encode(last).to_json().at("status").dump());
+    throw std::runtime_error("it stayed " +
+                             controllers::encode(last).to_json().at("status").dump());
   }
   void await_reason(const std::string& name, const std::string& reason) const {
     await(name, [&](const ProcessObject& now) {
@@ -62,9 +66,12 @@ class Fenced : public testing::Test {
   }
   // Its main program, once that has written.
   shim::Identity runs_on(const std::string& name, const std::string& node) const {
-    await(name, [&](const ProcessObject& now) { return now.status.node == node && now.is("Ready"); });
-    const test::Stretch life = await_life(records / name);
-    EXPECT_EQ(life.node, node);
+    test::Stretch life;
+    await(name, [&](const ProcessObject& now) {
+      if (now.status.node != node || !now.is("Ready")) return false;
+      life = await_life(records / name);
+      return life.node == node && life.pid == now.status.pid;
+    });
     return test::identity_of(life.pid);
   }
   void declare(const std::string& name, const std::string& pin = {}) const {
@@ -84,7 +91,9 @@ class Fenced : public testing::Test {
     return program;
   }
   [[nodiscard]] shim::State state_on_a(const std::string& name) const {
-    return shim::decode_state(test::read_file(a->data_dir() / "processes/default" / name / shim::state_file)).value();
+    return shim::decode_state(
+               test::read_file(a->data_dir() / "processes/default" / name / shim::state_file))
+        .value();
   }
   void signal_a(int signal) { shim::send_signal(test::identity_of(a->child().pid()), signal); }
   static bool dies(const shim::Identity& program) {
@@ -120,7 +129,8 @@ TEST_F(Fenced, without_a_server_only_what_could_be_started_elsewhere_stops) {
   declare("repinned", "a");
   runs_on("repinned", "a");
   pin("repinned", "");
-  const shim::Identity repinned = test::identity_of(await("repinned", [](const auto& now) { return now.status.fenced; }).status.pid);
+  const shim::Identity repinned = test::identity_of(
+      await("repinned", [](const auto& now) { return now.status.fenced; }).status.pid);
   pin("repinned", "a");
   EXPECT_TRUE(eventually([&] { return !state_on_a("repinned").fenced; }));
   order("a", {.cordoned = true});
@@ -205,28 +215,31 @@ TEST_F(Fenced, a_directory_from_before_a_node_joined_is_put_back_and_that_node_s
   std::filesystem::remove_all(plane.data_dir());
   test::run_ok({{"cp", "-a", plane.scratch() / "copy", plane.data_dir()}});
   plane.start();
-  EXPECT_TRUE(eventually([&] { return test::stretches_in(records / "db").back().node == "server"; }));
   runs_on("db", "server");
   EXPECT_FALSE(must(nodes().get("a")));
 }
 
 TEST_F(Fenced, a_plan_says_where_a_process_would_go_and_why_not) {
   a.emplace(plane, "a");
-  ASSERT_TRUE(eventually([&] { return must(nodes().get("a")).value_or(NodeObject()).is(ready_condition); }));
+  ASSERT_TRUE(eventually(
+      [&] { return must(nodes().get("a")).value_or(NodeObject()).is(ready_condition); }));
   const auto plan_of = [&](const ProcessObject& process) {
-    const test::Finished shown = test::run(plane.keelson({"plan", "-f", "-"}, controllers::encode(process).to_json().dump()));
+    const test::Finished shown = test::run(
+        plane.keelson({"plan", "-f", "-"}, controllers::encode(process).to_json().dump()));
     return shown.out + shown.err;
   };
   ProcessObject process = test::witness("web", records.path());
   EXPECT_THAT(plan_of(process), testing::HasSubstr("Place it on node a"));
   process.spec.requests = process::Requests{.memory = "60Ti"};
-  EXPECT_THAT(plan_of(process), testing::HasSubstr("a has too little memory to spare; server is cordoned"));
+  EXPECT_THAT(plan_of(process),
+              testing::HasSubstr("a has too little memory to spare; server is cordoned"));
 }
 
 TEST(NodeFlags, times_under_which_two_copies_could_run_are_refused) {
   const test::ScratchDir scratch;
-  const test::Finished refused = test::run({{test::keelson_binary(), "serve", "--data-dir", scratch / "data", "--listen", "",
-                                             "--node-lease", "15s", "--node-lost-after", "20s"}});
+  const test::Finished refused =
+      test::run({{test::keelson_binary(), "serve", "--data-dir", scratch / "data", "--listen", "",
+                  "--node-lease", "15s", "--node-lost-after", "20s"}});
   EXPECT_NE(refused.code, 0);
   EXPECT_THAT(refused.err, testing::HasSubstr("give more than 23434 ms"));
 }
