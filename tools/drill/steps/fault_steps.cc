@@ -122,11 +122,13 @@ Result<std::string> write_until_refused(Actor& actor) {
   return fail(Code::internal, "the full disk refuses no write of {}", actor.last_words());
 }
 
+// A full disk still takes deletions, so only a put shows that the store has noticed the room.
 Result<> free_disk(Stage& stage, Host& host) {
   KEELSON_TRY(host.set_disk_full(false));
-  if (stage.suffers(host)) return {};
+  if (!host.running() || host.frozen()) return {};
   return stage.retry([&]() -> Result<> {
     KEELSON_LET(kv, host.kv());
+    KEELSON_TRY(kv->commit(Txn{}.put(ballast_key, "")));
     KEELSON_TRY(kv->commit(Txn{}.erase(ballast_key)));
     return {};
   });

@@ -26,7 +26,9 @@ steps:
   - heal
   - diskFull
   - inOrder: *no-writes
+  - kill: {for: 0s}
   - freeDisk
+  - put: {key: /owner, value: gets through at once}
   - writes: 20
 )yaml"),
               Passes());

@@ -14,6 +14,7 @@ always:
   - says: the Process never runs twice at once
     that: running.filter(p, p.command.contains(" idle worker ")).size() <= 1
 steps:
+  - inOrder: [backup: old, copy: old, mark: old]
   - repeat:
       times: $(drill.faults)
       steps:
@@ -39,6 +40,7 @@ steps:
             - oneOf:
                 - diskFull: {for: 0s..300ms}
                 - inOrder: [diskFull, powerLoss: {for: 0s}, freeDisk]
+                - inOrder: [diskFull, oneOf: [kill: {for: 0s}, powerLoss: {for: 0s}], freeDisk]
                 - inOrder: [clock: {back: 1s..720h}, oneOf: *harmless, resetClock]
                 - inOrder: [clock: {ahead: 1s..12h}, oneOf: *harmless, resetClock]
             - oneOf: &going-back
@@ -46,6 +48,13 @@ steps:
                 - inOrder: [copy, oneOf: *harmless, writes: 20, copyBack]
                 - inOrder: [copy, writes: 20, copyBack, writes: 20, copyBack]
                 - inOrder: [mark, oneOf: *harmless, writes: 20, rewind]
+                # These may reach past other goings-back, into a future that was given up.
+                - oneOf: &old
+                    - restore: old
+                    - copyBack: old
+                    - rewind: old
+                    - restore: {source: archive, from: old}
+                - inOrder: [oneOf: [backup: old, copy: old, mark: old], oneOf: *old]
                 - restore: {source: archive, maxLoss: 30s}
                 - inOrder:
                     - mark
