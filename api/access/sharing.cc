@@ -49,7 +49,7 @@ Result<std::string> share_authority(Kv& kv, const Path& directory) {
                   directory.string());
     }
     KEELSON_LET(stored, kv.get(tokens_key));
-    if (!stored) txn = std::move(txn).put(std::string(tokens_key), std::move(tokens));
+    if (!stored) txn.success.emplace_back(Put{std::string(tokens_key), std::move(tokens)});
   }
   KEELSON_LET(outcome, kv.commit(std::move(txn)));
   const std::string shared =

@@ -7,6 +7,9 @@ namespace {
 
 using testing::HasSubstr;
 
+// After a restore, nothing new starts until it has run out.
+constexpr const char* short_lease = "--node-lease=3s";
+
 resource::Ref map_named(std::string name) {
   return {resource::types::config_maps(), "default", std::move(name)};
 }
@@ -22,7 +25,7 @@ std::string verdict_of_watch(resource::Client& client, Revision after) {
 
 TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   EtcdCluster etcd(patient_etcd_flags());
-  Plane plane({"--node-name=first"});
+  Plane plane({"--node-name=first", short_lease});
   const auto client = plane.client();
   const Json made = create_map(*client, "from-embedded");
   const int pid = start_sleeper(*client, "sleeper", "node: first");
@@ -43,12 +46,12 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   run_ok(plane.keelson({"backup", backup}));
   etcd.restore(backup, safe_restore_flags());
   Child on_etcd(plane.keelson(
-      {"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()), "--store", etcd.url()}));
+      {"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()), short_lease, "--store", etcd.url()}));
   ASSERT_TRUE(on_etcd.prints("ready: ")) << on_etcd.err();
   expect_all_kept(resource::resource_version_of(made), "from-etcd");
   {
     Child second({{keelson_binary(), "serve", "--data-dir", plane.scratch() / "second",
-                   "--listen=127.0.0.1:0", "--store", etcd.url()}});
+                   "--listen=127.0.0.1:0", short_lease, "--store", etcd.url()}});
     ASSERT_TRUE(second.prints("ready: ")) << second.err();
     EXPECT_EQ(read_file(plane.scratch() / "second/credentials/ca.crt"), read_file(plane.ca_file()));
     const Path kubeconfig = plane.scratch() / "second/admin.kubeconfig";
@@ -75,7 +78,7 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
 TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong) {
   const ScratchDir scratch;
   EtcdCluster etcd(patient_etcd_flags());
-  Instances instances(etcd.url(), 2);
+  Instances instances(etcd.url(), 2, {short_lease});
   const auto client = instances.client();
   create_map(*client, "kept");
   const std::string revoked = create_token(instances[0], "revoked");

@@ -108,6 +108,35 @@ TEST_F(SharedStoreTest, a_backup_holds_no_credential_and_the_rest_of_recovery_sa
   EXPECT_THAT(run(plane.keelson({"backup", scratch / "other.db"})).err, HasSubstr("is in etcd"));
 }
 
+TEST_F(SharedStoreTest, the_first_instance_gives_its_own_credentials_to_the_others) {
+  Plane embedded;
+  const std::string token = create_token(embedded, "ann");
+  const Path first = scratch / "first";
+  create_directory(first);
+  std::filesystem::copy(embedded.data_dir() / "credentials", first / "credentials");
+  ASSERT_EQ(refusal(first, {"--store", url, "--leader-timeout=2s"}), "it started");
+  Instances instances(url, 1, quick);
+  EXPECT_EQ(read_file(instances[0].ca_file()), read_file(embedded.ca_file()));
+  EXPECT_EQ(status_of(instances[0], token, "/version"), 200);
+}
+
+TEST_F(SharedStoreTest, an_instance_that_does_not_lead_passes_a_request_on_as_its_caller) {
+  Instances instances(url, 2);
+  const Plane& follower = instances[1 - instances.await_leader()];
+  const std::string mailboxes = "/apis/keelson.dev/v1/mailboxes";
+  EXPECT_EQ(status_of(follower, create_token(follower, "ann"), mailboxes), 200);
+  EXPECT_EQ(status_of(follower, "", mailboxes), 401);
+  const auto again = must(follower.http(follower.token())->send({.target = mailboxes, .headers = {{"keelson-forwarded", "true"}}}));
+  EXPECT_EQ(again.status, 503) << "a request must not go round in circles";
+
+  // Its own heartbeats go that way too, or it could run nothing.
+  const std::string node = &follower == &instances[0] ? "i0" : "i1";
+  start_sleeper(*instances.client(), "far", "node: " + node);
+  for (size_t index = 0; index < 2; ++index) {
+    EXPECT_EQ(run_ok(instances[index].keelson({"exec", "far", "--", "printenv", "KEELSON_NODE"})), node + "\n");
+  }
+}
+
 TEST_F(SharedStoreTest, the_leader_compacts_the_history) {
   Instances instances(url, 1, {"--history=1s"});
   const auto client = instances.client();
