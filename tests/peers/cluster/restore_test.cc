@@ -81,6 +81,9 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   Instances instances(etcd.url(), 2, {short_lease});
   const auto client = instances.client();
   create_map(*client, "kept");
+  // So that the snapshot shows both nodes in good standing.
+  start_sleeper(*client, "on-first", "node: i0");
+  start_sleeper(*client, "on-second", "node: i1");
   const std::string revoked = create_token(instances[0], "revoked");
   const Path snapshot = scratch / "snapshot.db";
   run_ok(etcd.etcdctl(etcd.leader(), {"snapshot", "save", snapshot}));
