@@ -45,8 +45,8 @@ TEST(Moving, to_etcd_and_back_keeps_objects_tokens_and_running_processes) {
   const Path backup = plane.scratch() / "backup.db";
   run_ok(plane.keelson({"backup", backup}));
   etcd.restore(backup, safe_restore_flags());
-  Child on_etcd(plane.keelson(
-      {"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()), short_lease, "--store", etcd.url()}));
+  Child on_etcd(plane.keelson({"serve", "--listen", fmt::format("127.0.0.1:{}", plane.port()),
+                               short_lease, "--store", etcd.url()}));
   ASSERT_TRUE(on_etcd.prints("ready: ")) << on_etcd.err();
   expect_all_kept(resource::resource_version_of(made), "from-etcd");
   {
@@ -113,8 +113,11 @@ TEST(Restoring, etcd_is_refused_without_a_bump_and_with_one_leaves_nobody_wrong)
   // Its first copy still runs on the machine that has not reported, so no second one may start.
   must(client->create(process_type(), named("forgotten", "spec: {command: [sleep, '1000']}")));
   EXPECT_TRUE(reconciles(*client));
-  EXPECT_FALSE(
-      eventually([&] { return ready_pid(*client, "forgotten") != 0; }, std::chrono::seconds(2)));
+  const auto is_placed = [&] {
+    const Json process = must(client->get({process_type(), "default", "forgotten"}));
+    return !resource::text_of(resource::member(process, "status", "node")).empty();
+  };
+  EXPECT_FALSE(eventually(is_placed, std::chrono::seconds(6))) << "not even once i1 counts as lost";
   instances[1].start();
   EXPECT_TRUE(eventually([&] { return ready_pid(*client, "forgotten") != 0; }));
   EXPECT_NE(::kill(forgotten, 0), 0);

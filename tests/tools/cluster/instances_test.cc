@@ -126,14 +126,17 @@ TEST_F(SharedStoreTest, an_instance_that_does_not_lead_passes_a_request_on_as_it
   const std::string mailboxes = "/apis/keelson.dev/v1/mailboxes";
   EXPECT_EQ(status_of(follower, create_token(follower, "ann"), mailboxes), 200);
   EXPECT_EQ(status_of(follower, "", mailboxes), 401);
-  const auto again = must(follower.http(follower.token())->send({.target = mailboxes, .headers = {{"keelson-forwarded", "true"}}}));
+  const auto again =
+      must(follower.http(follower.token())
+               ->send({.target = mailboxes, .headers = {{"keelson-forwarded", "true"}}}));
   EXPECT_EQ(again.status, 503) << "a request must not go round in circles";
 
   // Its own heartbeats go that way too, or it could run nothing.
   const std::string node = &follower == &instances[0] ? "i0" : "i1";
   start_sleeper(*instances.client(), "far", "node: " + node);
   for (size_t index = 0; index < 2; ++index) {
-    EXPECT_EQ(run_ok(instances[index].keelson({"exec", "far", "--", "printenv", "KEELSON_NODE"})), node + "\n");
+    EXPECT_EQ(run_ok(instances[index].keelson({"exec", "far", "--", "printenv", "KEELSON_NODE"})),
+              node + "\n");
   }
 }
 
