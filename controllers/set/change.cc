@@ -309,7 +309,12 @@ class Change {
     if (!can_be_asked(replica)) return say_blocked(replica, "be drained", replica);
     if (replica.phase() != Phase::draining) {
       say_draining(replica);
-      return draft_.request(replica, Phase::draining, "Begin to drain " + replica.name, "Draining");
+      // A preview ends with this step, so it says what follows.
+      const char* fate = spec_.prune_volumes ? "erase" : "keep";
+      return draft_.request(
+          replica, Phase::draining,
+          fmt::format("Begin to drain {}, to stop it and {} its volume", replica.name, fate),
+          "Draining");
     }
     if (!call(Task::drain, replica, replica)) return;
     describe_job({Task::remove, replica.ordinal});
