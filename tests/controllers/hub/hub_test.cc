@@ -120,12 +120,20 @@ TEST_F(HubAndLink, a_failed_read_takes_nothing_from_a_site) {
 TEST_F(HubAndLink, the_middle_of_a_rewind_is_never_sent) {
   start();
   EXPECT_THAT(received(1), ElementsAre(whole));
+  const auto http = must(net::HttpClient::create(endpoint));
+  const auto sum_on_hub = [&] {
+    const net::Response reply = must(http->send(
+        {.method = "POST", .target = std::string(reports_path), .body = R"({"first": true})"}));
+    return must(parse_message<Receipt>(reply.body)).sum;
+  };
+  const std::optional<Digest> before = sum_on_hub();
   running->note_rewind();
   must<Json>(client.remove(ref_for(make::placement_of("all", "shop"))));
   // The hub has had a turn once it has read the head for a site that dials.
   const int reads = client.head_reads;
   dial();
   ASSERT_TRUE(eventually([&] { return client.head_reads > reads; }));
+  EXPECT_EQ(sum_on_hub(), before);
   write({make::placement_of("again", "shop")});
   running->note_rewind();
   EXPECT_THAT(received(2), ElementsAre(whole, whole));
