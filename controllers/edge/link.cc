@@ -2,6 +2,7 @@
 
 #include <absl/random/random.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <set>
@@ -23,7 +24,11 @@ constexpr controllers::Backoff dial_backoff{std::chrono::milliseconds(100),
 // However short the Location's silence, a busy hub or a slow line gets this long to answer.
 constexpr std::chrono::seconds least_patience{5};
 // Of keys, messages and statuses. Escaping can make JSON several times as long.
-constexpr size_t bytes_per_request = size_t{128} << 10;
+constexpr size_t most_request_bytes = size_t{128} << 10;
+// The hub holds a request of every site at once after it restarts, and keeps buffers of that size.
+// So they are small, unless there would be very many.
+constexpr size_t least_request_bytes = size_t{8} << 10;
+constexpr size_t request_bytes_per_object = 64;
 
 // Spread out, so that the sites of a restarted hub do not all dial at once.
 Instant after_setbacks(int setbacks) {
@@ -195,7 +200,9 @@ class DiallingLink final : public Link {
       unsent_.clear();
       for (const auto& [key, report] : reports_) unsent_.insert(key);
     }
-    for (size_t bytes = 0; !unsent_.empty() && bytes < bytes_per_request;) {
+    const size_t limit = std::clamp(reports_.size() * request_bytes_per_object, least_request_bytes,
+                                    most_request_bytes);
+    for (size_t bytes = 0; !unsent_.empty() && bytes < limit;) {
       std::string key = std::move(unsent_.extract(unsent_.begin()).value());
       bytes += key.size();
       if (const auto found = reports_.find(key); found != reports_.end()) {

@@ -8,6 +8,9 @@ namespace {
 using placement::BundlePtr;
 using placement::ItemPtr;
 
+// A connection keeps buffers as large as its largest write, and there is one for each site.
+constexpr size_t mailbox_part_bytes = size_t{4} << 10;
+
 // Only the keys and digests are known.
 BundlePtr bundle_held(const placement::Subscription& subscription) {
   placement::Bundle bundle;
@@ -71,7 +74,10 @@ net::Pull Follower::pull(std::string& out) {
     owes_end_ = true;
   }
   for (; !lines_.empty(); lines_.pop_front()) {
-    if (out.size() >= net::pull_bytes) return net::Pull::more;
+    if (out.size() >= mailbox_part_bytes) {
+      exchange_->post([&exchange = *exchange_] { exchange.wake(); });
+      return net::Pull::idle;
+    }
     const auto& [item, drops] = lines_.front();
     drops ? out.append(placement::drop_line(item->key)) : out.append(item->line).append("\n");
   }

@@ -13,7 +13,9 @@ EdgeSite::EdgeSite(std::string hubs, const std::string& token) : hubs_(std::move
 
 EdgeSite::~EdgeSite() {
   try {
-    if (child_->running()) EXPECT_EQ(stop(), 0) << child_->err();
+    if (child_->running()) {
+      EXPECT_EQ(stop(), 0) << child_->err();
+    }
     // As a plain server, it does not put back what is deleted.
     Child plain(keelson({"serve", "--listen", ""}));
     if (!plain.prints("ready: ")) throw std::runtime_error(plain.err());
