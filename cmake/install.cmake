@@ -9,7 +9,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 install(TARGETS keelson)
 install(FILES ${package}/keelson.service DESTINATION lib/systemd/system)
 install(FILES ${package}/keelson.sysusers DESTINATION lib/sysusers.d RENAME keelson.conf)
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
 # Installs what `keelson ARGN` prints. A binary for another machine cannot be asked.
