@@ -3,11 +3,36 @@
 #include <absl/random/random.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "api/rest/api.h"
 
 namespace keelson::reach {
+namespace {
+
+// A close waits behind what the node has not read, such as input that a command does not take. The
+// node would then never learn that its caller has gone, so the connection is broken off soon after.
+class TakenCall final : public net::WebSocket {
+ public:
+  TakenCall(net::ExchangePtr exchange, SocketPtr socket)
+      : exchange_(std::move(exchange)), socket_(std::move(socket)) {}
+  ~TakenCall() override { close(); }
+
+  bool send(std::string_view message) override { return socket_->send(message); }
+  std::optional<std::string> receive() override { return socket_->receive(); }
+  void close() override {
+    constexpr std::chrono::seconds closing_time{1};
+    socket_->close();
+    exchange_->after(closing_time, [&exchange = *exchange_] { exchange.abort(); });
+  }
+
+ private:
+  const net::ExchangePtr exchange_;
+  const SocketPtr socket_;
+};
+
+}  // namespace
 
 class Switchboard::Line final : public net::BodySource, public std::enable_shared_from_this<Line> {
  public:
@@ -82,7 +107,9 @@ void Switchboard::take_call(const net::ExchangePtr& exchange, const std::string&
     return exchange->respond(
         rest::status_response({resource::Reason::not_found, "no such call is waiting"}));
   }
-  call->second.socket = net::accept_websocket(exchange);
+  SocketPtr socket = net::accept_websocket(exchange);
+  if (!socket) return;
+  call->second.socket = std::make_shared<TakenCall>(exchange, std::move(socket));
   changed_.notify_all();
 }
 

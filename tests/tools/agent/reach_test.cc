@@ -1,7 +1,9 @@
 // Logs, exec, hooks and CPU time, from the server to a Process on an agent.
 #include <csignal>
 #include <random>
+#include <thread>
 
+#include "controllers/shim/posix.h"
 #include "tests/tools/agent/fixture.h"
 
 namespace keelson::process {
@@ -45,6 +47,26 @@ TEST_F(WithAgent, a_command_ends_with_its_client_and_a_client_hears_of_a_lost_ag
     EXPECT_TRUE(eventually([&] { return count_alive(command) == 0; }));
   }
   EXPECT_THAT(keelson({"exec", "web", "--", "true"}).err, HasSubstr("node one"));
+}
+
+TEST_F(WithAgent, a_command_that_reads_none_of_its_input_still_ends_with_its_client) {
+  declare_on_one("web", "exec sleep 600");
+  ready("web");
+  test::Command flooding =
+      plane.keelson({"exec", "web", "-i", "--", "sh", "-c", "echo $$ > pid; exec sleep 600"});
+  flooding.words.insert(flooding.words.begin(), {"sh", "-c", R"(exec "$@" < /dev/zero)", "sh"});
+  test::Child session(flooding);
+  const auto command = await_pids(scratch / "pid", 1);
+  // Once the client reads no more, every buffer on the way is full.
+  const std::string counters = fmt::format("/proc/{}/io", session.pid());
+  ASSERT_TRUE(eventually([&] {
+    const auto before = shim::read_path(counters);
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    return shim::read_path(counters) == before;
+  }));
+  ASSERT_EQ(count_alive(command), 1) << session.err();
+  session.stop(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return count_alive(command) == 0; }));
 }
 
 TEST_F(WithAgent, a_followed_log_misses_no_line_while_the_agent_and_the_server_are_killed) {
