@@ -86,15 +86,18 @@ Reply<> check_volume_report(const resource::Write& write, std::string_view node)
 Reply<resource::Ref> check_event(const resource::Write& write) {
   const Json& about = member(write.body, "involvedObject");
   const std::string_view kind = text_of(member(about, "kind"));
-  if (write.verb == Verb::apply && write.subresource == Subresource::none &&
-      has_only(member(write.body, "metadata"), {"name", "namespace"}) &&
-      text_of(member(about, "namespace")) == write.ref.ns) {
+  const std::string name(text_of(member(about, "name")));
+  const bool is_plain = write.verb == Verb::apply && write.subresource == Subresource::none &&
+                        has_only(member(write.body, "metadata"), {"name", "namespace"});
+  // Data that is found or set aside has no Volume here, so the Event is about its Namespace.
+  if (is_plain && kind == "Namespace" && write.ref.ns == "default") {
+    return resource::Ref{resource::types::namespaces(), {}, name};
+  }
+  if (is_plain && text_of(member(about, "namespace")) == write.ref.ns) {
     for (const controllers::Shape* shape :
          {&controllers::shape_of<process::Process>(), &controllers::shape_of<volume::Volume>(),
           &controllers::shape_of<service::Service>()}) {
-      if (shape->info()->kind != kind) continue;
-      return resource::Ref{shape->type(), write.ref.ns,
-                           std::string(text_of(member(about, "name")))};
+      if (shape->info()->kind == kind) return resource::Ref{shape->type(), write.ref.ns, name};
     }
   }
   return resource::forbidden(write.ref, "a node may only apply Events about what it looks after");

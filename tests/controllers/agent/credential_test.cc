@@ -266,6 +266,8 @@ TEST_F(NodeCredential, writes_what_its_controllers_need) {
   EXPECT_EQ(verdict(one->apply(events, event("new", "mine"), "process")), "ok");
   EXPECT_THAT(verdict(one->apply(events, event("another", "theirs"), "process")), refused(403));
   EXPECT_THAT(verdict(one->apply(events, event("earlier", "mine"), "process", true)), refused(403));
+  const Json set_aside = named("set-aside", "involvedObject: {kind: Namespace, name: default}");
+  EXPECT_EQ(verdict(one->apply(events, set_aside, "volume-finder")), "ok");
 
   const resource::Type& services = controllers::type_of<service::Service>();
   must(client->create(services, named("web", "spec: {selector: {app: web}, headless: true}")));
