@@ -50,6 +50,8 @@ tl::unexpected<Error> no_such_token(std::string_view name) {
 }
 
 void remember(std::vector<std::weak_ptr<net::Exchange>>& exchanges, const net::ExchangePtr& added) {
+  // Even a weak pointer keeps an exchange's memory, and each of many nodes asks all the time.
+  while (!exchanges.empty() && exchanges.back().expired()) exchanges.pop_back();
   if (exchanges.size() == exchanges.capacity()) {
     std::erase_if(exchanges, [](const auto& exchange) { return exchange.expired(); });
     exchanges.reserve(2 * exchanges.size() + spare_exchange_slots);
