@@ -10,6 +10,11 @@
 namespace keelson::scheduler {
 namespace {
 
+struct Imagined {
+  std::shared_ptr<Board> board;
+  bool is_complete = false;
+};
+
 tl::unexpected<Error> not_leading() {
   return fail(Code::unavailable, "this server is not ready to speak for the nodes");
 }
@@ -119,12 +124,11 @@ Result<> Desk::open(controllers::Context& context) {
 
 Result<> Desk::consult(controllers::Context& context, absl::FunctionRef<void(const View&)> use) {
   if (std::any* scratch = context.scratch()) {
-    using Imagined = std::shared_ptr<Board>;
     if (!scratch->has_value()) {
       KEELSON_LET(board, open_preview(options_, context));
-      *scratch = Imagined(std::move(board));
+      *scratch = Imagined{std::move(board)};
     }
-    use({*std::any_cast<const Imagined&>(*scratch), 0, Instant()});
+    use({*std::any_cast<const Imagined&>(*scratch).board, 0, Instant()});
     return {};
   }
   KEELSON_TRY(open(context));
@@ -132,6 +136,17 @@ Result<> Desk::consult(controllers::Context& context, absl::FunctionRef<void(con
   use({*board_, anchor_, options_.clock->elapsed()});
   finish(lock);
   return {};
+}
+
+Result<bool> Desk::complete_preview(controllers::Context& context) {
+  auto& imagined = std::any_cast<Imagined&>(*context.scratch());
+  if (imagined.is_complete) return false;
+  // The room of what is being deleted will be free.
+  KEELSON_TRY(each_process(context, [&](const process::ProcessObject& process) {
+    if (!process.deleting()) imagined.board->put(process);
+  }));
+  imagined.is_complete = true;
+  return true;
 }
 
 void Desk::amend(absl::FunctionRef<void(Board&)> change) {

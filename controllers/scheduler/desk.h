@@ -38,10 +38,12 @@ class Desk {
   void set_client(resource::Client* client);
 
   // Calls `use` under the lock, opening the term first if need be. A preview gets a board of its
-  // own.
+  // own, with only the Processes that it has decided on.
   [[nodiscard]] Result<> consult(controllers::Context& context,
                                  absl::FunctionRef<void(const View&)> use);
-  // The same if there is a board, and otherwise nothing.
+  // After `consult` in a preview: puts every Process on its board. False if that was done before.
+  [[nodiscard]] static Result<bool> complete_preview(controllers::Context& context);
+  // As `consult` if there is a board, and otherwise nothing.
   void amend(absl::FunctionRef<void(Board&)> change);
 
   [[nodiscard]] Result<node::Answer> answer(const node::Message& message);

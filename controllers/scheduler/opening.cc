@@ -249,10 +249,6 @@ Result<std::unique_ptr<Board>> open_preview(const SchedulerOptions& options,
       board->ledger().doubt(node.metadata.name);
     }
   }
-  // The room of what is being deleted will be free.
-  KEELSON_TRY(each_process(context, [&](const process::ProcessObject& process) {
-    if (!process.deleting()) board->put(process);
-  }));
   return board;
 }
 

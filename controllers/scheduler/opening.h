@@ -34,7 +34,7 @@ struct Opening {
 [[nodiscard]] Result<Opening> open_term(const SchedulerOptions& options, const leader::Term& term,
                                         resource::Client& client, Roster* roster,
                                         controllers::Context& context);
-// Changes nothing, and believes the Nodes' conditions.
+// Changes nothing, and believes the Nodes' conditions. The board has no Processes yet.
 [[nodiscard]] Result<std::unique_ptr<Board>> open_preview(const SchedulerOptions& options,
                                                           controllers::Context& context);
 

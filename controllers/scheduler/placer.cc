@@ -185,6 +185,13 @@ class PlacingPlanner {
   ProcessObject after_;
 };
 
+// Whether a verdict could be another, given more Processes: they take room, and sway a choice.
+bool depends_on_others(const ProcessObject& process, const Verdict& verdict, size_t nodes) {
+  const bool takes_room = Demand::of(process).takes_room();
+  if (nodes <= 1) return takes_room && process.status.node.empty();
+  return takes_room || verdict.kind == Verdict::Kind::place || verdict.kind == Verdict::Kind::move;
+}
+
 class Placer final : public controllers::Controller<Object, Placing> {
  public:
   explicit Placer(std::shared_ptr<Desk> desk) : Controller("scheduler"), desk_(std::move(desk)) {}
@@ -236,12 +243,20 @@ class Placer final : public controllers::Controller<Object, Placing> {
       if (volume) site = {true, volume->spec.node};
       placing.volume = std::move(volume);
     }
-    KEELSON_TRY(desk_->consult(context, [&](const Desk::View& view) {
+    size_t nodes = 0;
+    const auto decide = [&](const Desk::View& view) {
+      nodes = view.board.fleet().size();
       placing.verdict = view.board.decide(judged, site, view.now);
       if (placing.is_preview && judged.deleting()) {
         view.board.erase_process(judged.metadata.key(), judged.metadata.uid);
       }
-    }));
+    };
+    KEELSON_TRY(desk_->consult(context, decide));
+    // A replay has a preview for each revision, so none reads every Process unless it must.
+    if (placing.is_preview && depends_on_others(judged, placing.verdict, nodes)) {
+      KEELSON_LET(has_grown, Desk::complete_preview(context));
+      if (has_grown) KEELSON_TRY(desk_->consult(context, decide));
+    }
     return placing;
   }
 

@@ -181,6 +181,20 @@ TEST_F(Placing, a_preview_counts_what_it_has_placed_and_changes_nothing) {
   EXPECT_EQ(where("real"), "a");
 }
 
+TEST_F(Placing, a_preview_counts_the_stored_processes_where_they_matter) {
+  const auto first_step = [&](Process::Spec spec) {
+    const auto preview = must(runtime->preview(
+        {.objects = {controllers::encode(sketch("new", std::move(spec))).to_json()}}));
+    return preview.steps.empty() ? std::string()
+                                 : preview.steps[0].description + preview.steps[0].blocked;
+  };
+  join({"a"});
+  declare("old", asking("1"));
+  EXPECT_THAT(first_step(asking("1")), HasSubstr("too little CPU"));
+  join({"b"});
+  EXPECT_EQ(first_step({}), "Place it on node b");
+}
+
 TEST_F(Placing, heartbeats_write_nothing) {
   join({"a", "b"});
   declare("web");
