@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <mutex>
 #include <tuple>
 
 #include "controllers/node/keeper.h"
@@ -68,7 +69,7 @@ class ProcessController final : public MachineController {
     for (const Key& key : keys) {
       // A record that cannot be read fails the passes of its own Process, and no others.
       const auto seen = machine_->glance(key);
-      if (seen && seen->supervised && seen->run) ports_.record(key, seen->run->notes.ports);
+      note_ports(key, seen);
       if (!seen) {
         keeper_.note_alive(key, false, 0);
       } else if (seen->may_be_alive() && !seen->rebooted) {
@@ -83,6 +84,7 @@ class ProcessController final : public MachineController {
   Result<Measured> measure(const ProcessObject& process, Context& context) override {
     const Key key = process.metadata.key();
     if (!context.previewing()) KEELSON_TRY(watcher_->watch(key, machine_->directory(key)));
+    if (only_plans()) std::call_once(ports_read_, [this] { read_ports(); });
     KEELSON_LET(seen, machine_->observe(key));
     Measured measured{.spec_hash = spec_hash(process.spec), .seen = std::move(seen)};
     measure_standing(process, context, measured);
@@ -125,6 +127,19 @@ class ProcessController final : public MachineController {
   }
 
  private:
+  // In a rehearsal or a replay, the controller is never started.
+  [[nodiscard]] bool only_plans() const { return watcher_ == nullptr; }
+
+  void note_ports(const Key& key, const Result<Sighting>& seen) {
+    if (seen && seen->supervised && seen->run) ports_.record(key, seen->run->notes.ports);
+  }
+
+  void read_ports() {
+    for (const Key& key : machine_->keys().value_or(std::vector<Key>())) {
+      note_ports(key, machine_->glance(key));
+    }
+  }
+
   bool note_alive(const Key& key, const Sighting& seen, bool keeps_fence) {
     return keeper_.note_alive(key, keeps_fence && seen.run && seen.run->state.fenced,
                               seen.run ? seen.run->notes.token : 0);
@@ -230,6 +245,9 @@ class ProcessController final : public MachineController {
     std::vector<Port> coming_free = held;
     for (const Port& port : process.spec.ports) {
       const auto holder = ports_.other_holder(key, port);
+      // The host may not be the machine that is planned for, and a probe would take the port from
+      // a live program for a moment.
+      if (!holder && only_plans()) coming_free.push_back(port);
       if (!holder) continue;
       KEELSON_LET(leaves, will_give_up(*holder, context));
       if (leaves && (context.previewing() || seen.supervised)) coming_free.push_back(port);
@@ -344,6 +362,7 @@ class ProcessController final : public MachineController {
   const std::shared_ptr<Machine> machine_;
   const volume::Shelf shelf_;
   PortBook ports_;
+  std::once_flag ports_read_;
   controllers::Waker waker_;
   std::unique_ptr<RunWatcher> watcher_;
   node::Keeper keeper_;  // Last, since its thread uses the rest.

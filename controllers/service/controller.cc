@@ -121,7 +121,7 @@ class ServiceController final : public controllers::Controller<Service, ServiceV
         }
       }
       number = absl::Uniform(absl::IntervalClosed, random, first_free_port, last_free_port);
-      if (!can_bind(number)) number = 0;
+      if (!context.previewing() && !can_bind(number)) number = 0;
     }
     view.obstacle = Note{"PortInUse", fmt::format("no port from {} to {} is free; give a number",
                                                   first_free_port, last_free_port)};
