@@ -52,9 +52,10 @@ std::string losses_text(const Rehearsal& rehearsal, const RehearseFlags& flags) 
   std::string text = fmt::format(
       "Lost, against {} at revision {}: {}.\n",
       flags.data_dir.empty() ? "the archive's latest state" : "the live store", losses.present,
-      losses.commits         ? cli::counted(*losses.commits, "commit")
-      : losses.is_same_store ? "commits that its history no longer has"
-                             : "all of it, since the backup is of another store");
+      losses.commits ? cli::counted(*losses.commits, "commit")
+      : losses.is_same_store
+          ? "commits that cannot be counted, since its history does not lead on from the backup"
+          : "commits that cannot be counted, since the backup is of another store");
   int64_t total = 0;
   for (const auto& [fate, count] : losses.counts) total += count;
   if (total == 0) return text + "No key would change.\n";

@@ -2,10 +2,12 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "api/recovery/client.h"
 #include "api/resource/keys.h"
+#include "store/archive/manifest.h"
 #include "store/checksum.h"
 
 namespace keelson::drill {
@@ -27,6 +29,7 @@ Result<> compare_keys(const LossQuery& query, const Image& present, Losses& loss
   const std::string events = resource::keys::prefix(resource::types::events());
   const auto lose = [&](const std::string& key, LostKey::Fate fate) {
     if (key.starts_with(events)) return;  // They would bury the rest, and expire within the hour.
+    if (key.starts_with(resource::keys::cluster)) return;  // A restored server drops them.
     ++losses.counts[fate];
     first.emplace(key, fate);
     if (query.limit != 0 && first.size() > query.limit) first.erase(std::prev(first.end()));
@@ -93,6 +96,16 @@ Result<Losses> losses_of_stopped(const LossQuery& query, const Path& data_dir) {
   });
 }
 
+// Where a timeline starts, either commits are missing or the earlier ones have been undone.
+Result<> check_unbroken(const Path& directory, const HistoryQuery& since) {
+  KEELSON_LET(manifest, archive::read_manifest(Files(), directory / archive::manifest_name));
+  const bool is_broken = std::ranges::any_of(manifest.segments, [&](const archive::Segment& one) {
+    return !one.continues && one.start >= since.first && one.start <= since.last;
+  });
+  if (is_broken) return fail(Code::compacted, "the archive's history breaks off");
+  return {};
+}
+
 }  // namespace
 
 Result<Losses> losses_of_live(const LossQuery& query, const Path& data_dir) {
@@ -108,7 +121,9 @@ Result<Losses> losses_of_live(const LossQuery& query, const Path& data_dir) {
 Result<Losses> losses_of_archive(const LossQuery& query, const Path& archive) {
   KEELSON_LET(present, open_archive(archive));
   return losses_against_events(query, *present, [&](const HistoryQuery& since, EventVisitor visit) {
-    return read_archive_history(Files(), archive, since, visit);
+    return check_unbroken(archive, since).and_then([&] {
+      return read_archive_history(Files(), archive, since, visit);
+    });
   });
 }
 

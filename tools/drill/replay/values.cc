@@ -40,10 +40,13 @@ nlohmann::json stored_object(const Entry& entry) {
 
 nlohmann::json public_value(const std::string& key, const std::string& value,
                             nlohmann::json object) {
-  const bool is_secret = recovery::is_secret(key);
-  if (object.is_null()) return is_secret || key.starts_with("/keelson/") ? "(hidden)" : value;
+  if (object.is_null()) {
+    return recovery::is_secret(key) || key.starts_with("/keelson/") ? "(hidden)" : value;
+  }
   object["metadata"].erase("managedFields");
-  if (!is_secret) return object;
+  // By its kind, in any group. A namespace may have that name too.
+  const std::string kind = place_of(key).value_or(ObjectPlace{}).kind;
+  if (kind != "secrets" && !kind.starts_with("secrets.")) return object;
   object["metadata"].erase("annotations");
   nlohmann::json kept;
   for (const char* name : {"apiVersion", "kind", "metadata", "type"}) {

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "api/net/socket.h"
 #include "tests/tools/drill/rehearse/scene.h"
 
 namespace keelson::test {
@@ -75,6 +76,41 @@ TEST_F(Rehearse, says_what_would_be_lost_and_stopped_and_touches_nothing) {
   EXPECT_EQ(files_under(plane.data_dir()), before);
   EXPECT_EQ(kill(newer, 0), 0);
   plane.start();
+}
+
+TEST_F(Rehearse, a_port_that_would_be_given_up_blocks_no_start) {
+  net::Endpoint port{.host = "127.0.0.1", .port = static_cast<uint16_t>(free_port())};
+  const auto run_on_port = [&](const std::string& name) {
+    put(processes, "Process", name,
+        {{"spec",
+          {{"command", {"sleep", "600"}}, {"ports", {{{"name", "http"}, {"port", port.port}}}}}}});
+    await_pid(name);
+  };
+  run_on_port("old");
+  run_ok(plane.keelson({"backup", backup}));
+  remove_process("old");
+  run_on_port("new");
+  // As its program would.
+  const Descriptor socket = must(net::bind_socket(port));
+  must(net::start_listening(socket.get(), port));
+
+  for (const Finished& finished :
+       {drill({"rehearse", backup}), drill({"rehearse", backup, "--data-dir", plane.data_dir()})}) {
+    EXPECT_THAT(finished.out, testing::ContainsRegex("default/old +(Res|S)tart `sleep 600`\n"));
+  }
+}
+
+TEST_F(Rehearse, commits_are_not_counted_across_a_restore) {
+  const Revision moment = put_mode("app", "one");
+  run_ok(plane.keelson({"backup", backup}));
+  await_archived(put_mode("app", "undone"));
+  plane.stop();
+  run_ok(plane.keelson({"restore", backup, "--replace"}));
+  plane.start();
+  await_archived(put_mode("app", "two"));
+  const Json lost = drill_json({"rehearse", archive, "--at", text_of(moment)})["lost"];
+  EXPECT_GE(lost["reverts"], 1);
+  EXPECT_FALSE(lost.contains("commits"));
 }
 
 TEST_F(Rehearse, an_archive_at_a_moment_loses_the_commits_after_it) {

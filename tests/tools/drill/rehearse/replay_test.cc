@@ -76,6 +76,15 @@ TEST_F(Replay, goes_step_by_step_and_keeps_secrets_out) {
   }
 }
 
+TEST_F(Replay, a_namespace_named_secrets_hides_nothing) {
+  plane.apply(R"({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "secrets"}})");
+  plane.apply(R"({"apiVersion": "v1", "kind": "ConfigMap", "data": {"mode": "live"},
+                  "metadata": {"name": "app", "namespace": "secrets"}})");
+  await_archived(put_mode("app", "live"));
+  drill_json({"replay", archive, "--expect",
+              "changes.all(c, c.kind != 'configmaps' || c.after.data.mode == 'live')"});
+}
+
 TEST_F(Replay, names_mistakes) {
   const Revision first = put_mode("app", "first");
   const Revision second = put_mode("app", "second");
