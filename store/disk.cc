@@ -140,7 +140,10 @@ class SystemDisk final : public Disk {
   }
 
   Result<std::unique_ptr<FileLock>> lock(const Path& path) override {
-    KEELSON_LET(file, open_descriptor(path, O_RDONLY | O_CREAT));
+    // NFS locks only what is open for writing, and a read-only copy cannot be opened so.
+    auto opened = open_descriptor(path, O_RDWR | O_CREAT);
+    if (!opened) opened = open_descriptor(path, O_RDONLY | O_CREAT);
+    KEELSON_LET(file, std::move(opened));
     KEELSON_TRY(checked(::flock(file.get(), LOCK_EX | LOCK_NB), "lock", path));
     return std::make_unique<SystemLock>(std::move(file));
   }

@@ -52,7 +52,7 @@ Result<std::string> share_authority(Kv& kv, const Path& directory) {
     if (!stored) txn.success.emplace_back(Put{std::string(tokens_key), std::move(tokens)});
   }
   KEELSON_LET(outcome, kv.commit(std::move(txn)));
-  const std::string shared =
+  std::string shared =
       outcome.succeeded ? offered : std::get<RangeOutcome>(outcome.ops.at(0)).entries.at(0).value;
   if (!has_own) {
     KEELSON_TRY(files.replace(file, shared));

@@ -147,8 +147,12 @@ Result<std::shared_ptr<X509_CRL>> read_revocations(const std::string& file) {
     list = d2i_X509_CRL_bio(input.get(), nullptr);
   }
   if (list == nullptr) return unusable("the revocation list", file);
+  std::shared_ptr<X509_CRL> first(list, X509_CRL_free);
+  X509_CRL* second = PEM_read_bio_X509_CRL(input.get(), nullptr, no_passphrase, nullptr);
   ERR_clear_error();
-  return std::shared_ptr<X509_CRL>(list, X509_CRL_free);
+  if (second == nullptr) return first;
+  X509_CRL_free(second);
+  return fail(Code::invalid_argument, "{} holds several revocation lists; give one", file);
 }
 
 Result<> trust_clients(TlsContext& context, const TlsServerOptions& options) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <string_view>
+#include <utility>
 
 #include "controllers/shim/posix.h"
 
@@ -101,8 +102,15 @@ void send_signal(const Identity& process, int signal) {
 }
 
 std::vector<Identity> children_of(int pid) {
+  // The kernel may leave out a living child while another one exits, so read until it agrees.
+  constexpr int most_readings = 4;
+  std::vector<std::int64_t> candidates = possible_children(pid);
+  for (int readings = 1; readings < most_readings && !candidates.empty(); ++readings) {
+    const std::vector<std::int64_t> earlier = std::exchange(candidates, possible_children(pid));
+    if (earlier == candidates) break;
+  }
   std::vector<Identity> children;
-  for (const std::int64_t candidate : possible_children(pid)) {
+  for (const std::int64_t candidate : candidates) {
     const auto stat = read_stat(candidate);
     if (stat && stat->parent == pid) children.push_back(stat->identity);
   }

@@ -10,12 +10,21 @@ namespace {
 // A sync of one huge file would hold up the store's own syncs on the same disk.
 constexpr uint64_t backup_sync_bytes = uint64_t{16} << 20;
 
-// A partial file is locked for as long as it is being written.
+// Held for as long as the partial file is being written. It is a file of its own, since on SMB a
+// lock keeps out writes through any other descriptor.
+Path lock_of(Path partial) { return partial += ".lock"; }
+
+void remove_partial(const Files& files, const Path& partial) {
+  std::ignore = files.remove_all(partial);
+  std::ignore = files.remove_all(lock_of(partial));
+}
+
 void remove_abandoned(const Files& files, const Path& directory, std::string_view prefix) {
   for (const std::string& name : files.list(directory).value_or(std::vector<std::string>())) {
-    if (name.starts_with(prefix) && files.lock(directory / name)) {
-      std::ignore = files.remove_all(directory / name);
-    }
+    if (!name.starts_with(prefix)) continue;
+    Path partial = directory / name;
+    if (partial.extension() == ".lock") partial.replace_extension();
+    if (files.lock(lock_of(partial))) remove_partial(files, partial);
   }
 }
 
@@ -52,16 +61,14 @@ Result<uint64_t> save_snapshot(const Files& files, const Path& path, SnapshotSou
   remove_abandoned(files, directory, prefix);
   const Path partial =
       directory / fmt::format("{}{:016x}", prefix, absl::Uniform<uint64_t>(absl::BitGen()));
-  KEELSON_LET(lock, files.lock(partial));
+  KEELSON_LET(lock, files.lock(lock_of(partial)));
   std::ignore = lock;
 
   auto saved = write_partial(files, partial, source, progress).and_then([&](uint64_t bytes) {
     return files.rename(partial, path).map([&] { return bytes; });
   });
-  if (!saved) {
-    std::ignore = files.remove_all(partial);
-    return saved;
-  }
+  remove_partial(files, partial);
+  if (!saved) return saved;
   KEELSON_TRY(files.sync_directory(directory));
   return saved;
 }

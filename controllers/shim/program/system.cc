@@ -57,6 +57,7 @@ Fd signal_fd(std::initializer_list<int> signals) {
 }
 
 int fork_helper(const Fd& kept, const std::function<int(const Fd&)>& task) {
+  const pid_t parent = ::getpid();
   const pid_t pid = ::fork();
   if (pid < 0) fail("cannot fork");
   if (pid > 0) return pid;
@@ -66,6 +67,7 @@ int fork_helper(const Fd& kept, const std::function<int(const Fd&)>& task) {
   ::closefrom(first_free + 1);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() != parent) ::_exit(EXIT_FAILURE);  // It died too early for that signal.
   const sigset_t terminate = signal_set({SIGTERM});
   ::pthread_sigmask(SIG_UNBLOCK, &terminate, nullptr);
   try {

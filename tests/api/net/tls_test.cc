@@ -117,6 +117,14 @@ TEST_F(Tls, a_revoked_client_is_refused) {
               HasSubstr("revoked"));
 }
 
+TEST_F(Tls, a_file_of_several_revocation_lists_is_refused_rather_than_half_obeyed) {
+  const auto file = authority_.revoke(authority_.issue("/CN=bob"));
+  options_.client_certificates = ClientCertificates::required;
+  options_.client_crl_file = test::write_file(file, read_file(file) + read_file(file));
+  EXPECT_THAT([&] { TestServer(name_the_peer, {}, options_); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("several revocation lists")));
+}
+
 TEST_F(Tls, a_renewal_takes_effect_once_both_files_are_in_place) {
   const TestServer server(name_the_peer, {}, options_);
   test::Authority next;
