@@ -46,20 +46,12 @@ class Change {
     return replica.is_live() && draft_.is_wanted(replica) &&
            (replica.phase() == Phase::draining || replica.phase() == Phase::removing);
   }
-  [[nodiscard]] bool is_lacking(const Replica& replica) const {
-    return draft_.is_wanted(replica) && !(replica.is_live() && replica.phase() == Phase::member);
-  }
+  [[nodiscard]] bool is_lacking(const Replica& replica) const { return draft_.is_lacking(replica); }
   [[nodiscard]] bool is_surplus(const Replica& replica) const {
     return replica.process && !draft_.is_wanted(replica);
   }
   [[nodiscard]] bool needs_update(const Replica& replica) const {
     return replica.is_outdated && replica.is_live() && draft_.is_wanted(replica);
-  }
-  // It may cease to be ready as it drains, and nothing is wrong with that.
-  [[nodiscard]] bool is_emptying(const Replica& replica) const {
-    const std::optional<DrainStatus>& drain = draft_.plan.status.drain;
-    return replica.is_running() && drain && drain->replica == replica.name && drain->ready_run &&
-           drain->ready_run == replica.process->status.start_time;
   }
   [[nodiscard]] bool is_founder(const Replica& replica) const {
     return spec_.bootstrap && replica.ordinal < std::min(spec_.bootstrap->replicas, spec_.replicas);
@@ -104,7 +96,7 @@ class Change {
     const auto* stall = controllers::find_condition(draft_.plan.conditions(), stalled_condition);
     const bool is_stuck =
         has_failed || (stall != nullptr && stall->status == controllers::Condition::Status::yes);
-    const bool would_stay_unready = is_emptying(beside) && !beside.ready_since;
+    const bool would_stay_unready = draft_.is_emptying(beside) && !beside.ready_since;
     if (is_stuck && beside.is_outdated && !would_stay_unready &&
         draft_.unhealthy_peer(beside) == nullptr) {
       draft_.update(beside);
@@ -125,7 +117,7 @@ class Change {
     for (const Replica& replica : draft_.replicas) {
       if (!replica.is_live() || replica.is_retired()) continue;
       any_ready = any_ready || replica.ready_since;
-      if (is_emptying(replica)) continue;
+      if (draft_.is_emptying(replica)) continue;
       if (!replica.is_outdated) {
         is_doubtful = !draft_.is_healthy(replica) || is_doubtful;
       } else if (!replica.ready_since) {
@@ -150,7 +142,7 @@ class Change {
           other.process || (other.is_enlisted() && !draft_.is_forgotten(other));
       if (&other == next || !is_expected || other.is_retired() || draft_.is_healthy(other))
         continue;
-      if (is_emptying(other)) continue;
+      if (draft_.is_emptying(other)) continue;
       // One that is leaving has more to say for itself.
       if (draft_.is_wanted(other)) {
         draft_.say("Updating", fmt::format("the update waits until {} is healthy: {}", other.name,
@@ -297,16 +289,8 @@ class Change {
     return false;
   }
 
-  // A program that is still loading its data may well say that it has none. So the run must have
-  // been ready, unless it never got as far as joining.
-  [[nodiscard]] bool can_be_asked(const Replica& replica) {
-    if (!replica.is_running()) return false;
-    const bool is_half_joined = !replica.has_joined() && replica.is_enlisted();
-    return is_emptying(replica) || is_half_joined || draft_.is_healthy(replica);
-  }
-
   void drain(const Replica& replica) {
-    if (!can_be_asked(replica)) return say_blocked(replica, "be drained", replica);
+    if (!draft_.can_be_asked(replica)) return say_blocked(replica, "be drained", replica);
     if (replica.phase() != Phase::draining) {
       say_draining(replica);
       // A preview ends with this step, so it says what follows.
@@ -337,7 +321,7 @@ class Change {
       if (!beside->is_running()) return say_blocked(replica, "be removed", *beside);
       // A half-done removal may be the very reason why the others are not healthy.
       if (!is_begun && !may_leave(replica)) return;
-      if (!is_begun && spec_.drain && !can_be_asked(replica)) {
+      if (!is_begun && spec_.drain && !draft_.can_be_asked(replica)) {
         return say_blocked(replica, "be removed", replica);
       }
       if (!call(Task::remove, replica, *beside)) return;

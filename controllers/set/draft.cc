@@ -10,6 +10,10 @@ void Draft::say(std::string reason, std::string message) {
 
 bool Draft::is_wanted(const Replica& replica) const { return replica.ordinal < spec.replicas; }
 
+bool Draft::is_lacking(const Replica& replica) const {
+  return is_wanted(replica) && !(replica.is_live() && replica.phase() == Phase::member);
+}
+
 bool Draft::is_forgotten(const Replica& replica) const {
   if (is_wanted(replica) || replica.process || !replica.is_enlisted()) return false;
   const auto listed = std::ranges::find(set.status.members, replica.name, &ReplicaStatus::name);
@@ -26,6 +30,20 @@ bool Draft::is_healthy(const Replica& replica) {
   if (is_first_run || proven <= plan.now()) return true;
   plan.again_at(proven);
   return false;
+}
+
+bool Draft::is_emptying(const Replica& replica) const {
+  const std::optional<DrainStatus>& drain = plan.status.drain;
+  return replica.is_running() && drain && drain->replica == replica.name && drain->ready_run &&
+         drain->ready_run == replica.process->status.start_time;
+}
+
+// A program that is still loading its data may well say that it has none. So the run must have been
+// ready, unless it never got as far as joining.
+bool Draft::can_be_asked(const Replica& replica) {
+  if (!replica.is_running()) return false;
+  const bool is_half_joined = !replica.has_joined() && replica.is_enlisted();
+  return is_emptying(replica) || is_half_joined || is_healthy(replica);
 }
 
 const Replica* Draft::unhealthy_peer(const Replica& replica, int limit) {

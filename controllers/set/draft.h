@@ -25,12 +25,18 @@ class Draft {
   void say(std::string reason, std::string message);
 
   [[nodiscard]] bool is_wanted(const Replica& replica) const;
+  // Wanted, and not yet a member with a Process.
+  [[nodiscard]] bool is_lacking(const Replica& replica) const;
   // Whether a replica leaves through hooks, and is not merely stopped.
   [[nodiscard]] bool has_exit_hooks() const { return spec.drain || spec.remove; }
   // Beyond the count and with no Process, it may hold data, and the set was not removing it.
   [[nodiscard]] bool is_forgotten(const Replica& replica) const;
   // Ready, and for long enough. Asks for a pass when it will be.
   [[nodiscard]] bool is_healthy(const Replica& replica);
+  // It is draining, and this run has been ready. That it may cease to be so is no fault.
+  [[nodiscard]] bool is_emptying(const Replica& replica) const;
+  // Whether its drain hook may be called, and believed.
+  [[nodiscard]] bool can_be_asked(const Replica& replica);
   // A member other than `replica` that is not healthy, among those below `limit`.
   [[nodiscard]] const Replica* unhealthy_peer(const Replica& replica, int limit = max_replicas);
 

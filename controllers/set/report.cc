@@ -67,6 +67,26 @@ void take_in(const Attempt& attempt, DrainStatus& drain) {
   drain.last_progress = *attempt.ended;
 }
 
+// Why the drain hook is not being called. Empty if nothing is in its way.
+std::optional<std::string> drain_obstacle(Draft& draft, const Replica& replica) {
+  if (!replica.is_running()) return "it is not running";
+  if (!draft.can_be_asked(replica)) return "it has not been ready since it restarted";
+  if (const Replica* sick = draft.unhealthy_peer(replica)) return sick->name + " is not healthy";
+  for (const Replica& other : draft.replicas) {
+    if (draft.is_lacking(other)) return other.name + " has yet to join";
+  }
+  const std::vector<std::string>& forgotten = draft.plan.status.forgotten;
+  if (!forgotten.empty()) return forgotten.front() + " is forgotten";
+  return std::nullopt;
+}
+
+// Whether the remove hook has been reached, so that the drain is over.
+bool is_past_draining(const Draft& draft, const Replica& replica) {
+  const std::optional<Attempt>& attempt = draft.measured.attempt;
+  return replica.phase() == Phase::removing && attempt && attempt->id.task == Task::remove &&
+         !attempt->is_cancelled && attempt->outcome && !attempt->outcome->is_turned_back;
+}
+
 // Being overdue is not enough: a slow call that is under way, or a pause between two, may yet end
 // in progress. Empty if it has not stalled.
 std::optional<std::string> stall_cause(Draft& draft, const Replica& replica, const Attempt* attempt,
@@ -85,8 +105,9 @@ std::optional<std::string> stall_cause(Draft& draft, const Replica& replica, con
     if (now >= silent) return "its hook has not answered";
     draft.plan.again_at(silent);
   } else if (replica.phase() == Phase::draining) {
-    if (!replica.is_running()) return "it is not running";
-    if (const Replica* sick = draft.unhealthy_peer(replica)) return sick->name + " is not healthy";
+    if (auto obstacle = drain_obstacle(draft, replica)) return obstacle;
+  } else if (is_past_draining(draft, replica)) {
+    return std::nullopt;
   }
   const bool is_late = outcome != nullptr && !outcome->is_done() && attempt->ended >= due;
   if (!is_late && !was_stalled) return std::nullopt;
@@ -152,7 +173,15 @@ void report_readiness(Draft& draft) {
   for (const ReplicaStatus& member : draft.plan.status.members) {
     if (member.phase == "Pruning") draft.say("Pruning", "erasing the volume of " + member.name);
   }
-  if (!draft.unready) return draft.plan.condition(ready_condition, true, "AllReady");
+  if (!draft.unready) {
+    // Every wanted replica serves, but this reason is all that a table of sets shows.
+    for (const char* type : {forgotten_condition, pruning_condition}) {
+      if (!holds(draft.plan.conditions(), type)) continue;
+      const Condition* alarm = controllers::find_condition(draft.plan.conditions(), type);
+      return draft.plan.condition(ready_condition, true, type, alarm->message);
+    }
+    return draft.plan.condition(ready_condition, true, "AllReady");
+  }
   const controllers::Note& note = *draft.unready;
   const Condition* before = controllers::find_condition(draft.set.conditions, ready_condition);
   if (note.reason == "HookFailed" && (before == nullptr || before->reason != note.reason)) {

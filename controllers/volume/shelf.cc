@@ -42,6 +42,13 @@ bool is_another_user(const std::string& user) {
   return ::geteuid() == 0 && !user.empty() && user != "root" && user != "0";
 }
 
+// A bind mount may be of the same file system, and then its device number does not give it away.
+bool is_mount_point(const char* path) {
+  struct statx facts = {};
+  return ::statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &facts) == 0 &&
+         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 Path canonical_root(const Path& data_dir) {
   std::error_code error;
   const Path absolute = std::filesystem::absolute(data_dir, error);
@@ -214,6 +221,10 @@ Result<> erase_tree(const Path& path) {
     if (entry->fts_info != FTS_D) {
       if (::remove(entry->fts_path) == 0 || errno == ENOENT) continue;
       return system_failure(errno, "erase", entry->fts_path);
+    }
+    if (entry->fts_level > FTS_ROOTLEVEL && is_mount_point(entry->fts_path)) {
+      return fail(Code::failed_precondition, "cannot erase {}: unmount {} first", path.native(),
+                  entry->fts_path);
     }
     // Programs leave read-only directories. If this fails, so does the removal, with the cause.
     if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU) {

@@ -1,4 +1,5 @@
 // `keelson status`: the server's own account of itself, and the objects that are not yet right.
+#include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 
 #include <set>
@@ -23,6 +24,20 @@ Result<std::set<std::string>> inert_namespaces(const Session& session) {
   return names;
 }
 
+// A set may be Ready, and yet have data that waits for a person to decide about it.
+std::vector<std::string> alarms_of(const resource::KindInfo& kind, const Json& live) {
+  std::vector<std::string> alarms;
+  if (kind.type.group != "keelson.dev") return alarms;
+  for (const Json& condition : member(live, "status", "conditions")) {
+    const std::string_view type = text_of(member(condition, "type"));
+    if ((type == "ForgottenReplicas" || type == "PruningStopped") &&
+        member(condition, "status") == "True") {
+      alarms.push_back(fmt::format("{}: {}", type, text_of(member(condition, "message"))));
+    }
+  }
+  return alarms;
+}
+
 Result<Json> unsettled_objects(const Session& session) {
   KEELSON_LET(inert, inert_namespaces(session));
   Json unsettled = Json::array();
@@ -33,9 +48,11 @@ Result<Json> unsettled_objects(const Session& session) {
       const bool is_deleted = !member(live, "metadata", "deletionTimestamp").is_null();
       if (!is_deleted && inert.contains(object.ns)) return;
       const Readiness readiness = is_deleted ? deletion_of(live) : readiness_of(kind, live);
-      if (readiness.state == Readiness::State::ready) return;
+      std::vector<std::string> causes = alarms_of(kind, live);
+      if (readiness.state != Readiness::State::ready) causes.push_back(readiness.why);
+      if (causes.empty()) return;
       Json entry = object.to_json();
-      entry["why"] = readiness.why;
+      entry["why"] = absl::StrJoin(causes, "; ");
       unsettled.push_back(std::move(entry));
     }));
   }

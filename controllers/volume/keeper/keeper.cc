@@ -72,7 +72,7 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
     const std::optional<Request>& request = volume.spec.request;
     if (volume.deleting() || (found.record && is_due(request, *found.record) &&
                               replaces_data(request.value(), *found.record))) {
-      KEELSON_LET(user, find_user(volume.metadata.key(), found.record, context));
+      KEELSON_LET(user, find_user(volume, found.record, context));
       found.user = std::move(user);
     }
     return found;
@@ -120,13 +120,18 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
     }
   }
 
-  Result<> actuate(const Chore& chore, Context& /*context*/) override {
+  Result<> actuate(const Chore& chore, Context& context) override {
     const Key key = chore.volume.metadata.key();
     if (chore.kind == Chore::Kind::erase) {
       KEELSON_LET(record, shelf_.read(key));
       return record && record->phase == Phase::erased ? erase_tree(record->path) : Result<>();
     }
-    return shelf_.change(key, [&](Record& record) {
+    return shelf_.change(key, [&](Record& record) -> Result<> {
+      if (chore.kind == Chore::Kind::release) {
+        // A start takes this lock too, so none comes between this look and the release.
+        KEELSON_LET(user, find_user(chore.volume, record, context));
+        if (!user.empty()) return fail(Code::conflict, "Process {} has begun to use it", user);
+      }
       return record.serial == chore.serial ? carry_out(chore, record) : Result<>();
     });
   }
@@ -150,15 +155,22 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
 
  private:
   // An object could start on the data at any time, and a stray's run has no object.
-  Result<std::string> find_user(const Key& key, const std::optional<Record>& record,
+  Result<std::string> find_user(const VolumeObject& volume, const std::optional<Record>& record,
                                 Context& context) const {
+    const Key key = volume.metadata.key();
     KEELSON_LET(named, context.find_objects(&controllers::type_of<process::Process>(), user_index,
                                             key.text(), 1));
     if (!named.empty()) return named.front()->metadata.name;
     if (!record) return std::string();
     for (const std::string& name : record->users) {
       KEELSON_LET(running, options_.is_running({key.ns, name}));
-      if (running) return name;
+      if (!running) continue;
+      // The store's word is enough for a deletion, which keeps the data, and never for an erasure.
+      if (!volume.deleting()) return name;
+      KEELSON_LET(user, context.get<process::Process>(key.ns, name));
+      const bool has_moved_on = user && user->spec.volume != key.name &&
+                                user->status.spec_hash == process::spec_hash(user->spec);
+      if (!has_moved_on) return name;
     }
     return std::string();
   }

@@ -5,6 +5,10 @@
 namespace keelson::set {
 namespace {
 
+// A call of the drain hook moves one. With fewer, the calls that follow a 0 taken on trust would
+// empty the replica all the same.
+constexpr int keys_each = 4;
+
 int moments_of_founding(const ProcessSet::Spec& spec) {
   int low = 0;
   for (int high = 128; low < high;) {
@@ -26,7 +30,7 @@ void crash_at_every_step(const ProcessSet::Spec& spec, const std::function<void(
   const auto story = [&](Mishap* mishap) -> Result<std::string> {
     if (mishap != nullptr) mishap->moment += skipped;
     World world(mishap);
-    world.found(spec);
+    world.found(spec, keys_each);
     play(world);
     KEELSON_TRY(world.bed->run_to_rest());
     return world.summary();

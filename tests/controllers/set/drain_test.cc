@@ -113,6 +113,43 @@ TEST(Drain, pauses_while_a_peer_is_unhealthy_but_not_when_the_replica_itself_tur
   EXPECT_EQ(must(world.summary()), "1 run, 1 members, 0 draining, 0 keys lost, 2 volumes");
 }
 
+TEST(Drain, stalls_when_its_hook_can_no_longer_be_called) {
+  World world;
+  world.found(database(2));
+  world.forced["drain"] = {"9"};
+  world.scale(1);
+  world.run_for(seconds(2));
+  world.runs.erase("db-1");
+  world.set_sick("db-1", true);
+  world.run_for(seconds(12));
+  EXPECT_THAT(world.condition("DrainStalled"), HasSubstr("not been ready since it restarted"));
+}
+
+TEST(Drain, stalls_while_it_waits_for_another_replica_to_join) {
+  World world;
+  world.found(database(3));
+  world.forced = {{"drain", {"9"}}, {"join", {"no", 1}}};
+  world.scale(2);
+  world.run_for(seconds(2));
+  must(world.bed->objects<volume::Volume>().remove("db-1"));
+  must(world.bed->objects<process::Process>().remove("db-1"));
+  world.run_for(seconds(12));
+  EXPECT_THAT(world.condition("DrainStalled"), HasSubstr("db-1 has yet to join"));
+}
+
+TEST(Drain, a_stall_that_is_over_does_not_hide_a_remove_hook_that_fails) {
+  World world;
+  world.found(database(2), 0);
+  world.forced = {{"drain", {"9"}}, {"remove", {"no quorum", 1}}};
+  world.scale(1);
+  world.run_for(seconds(12));
+  ASSERT_THAT(world.condition("DrainStalled"), HasSubstr("True"));
+  world.forced.erase("drain");
+  world.run_for(seconds(5));
+  EXPECT_THAT(world.condition("DrainStalled"), HasSubstr("False"));
+  EXPECT_THAT(world.condition("Ready"), HasSubstr("no quorum"));
+}
+
 TEST(Drain, the_remove_hook_can_run_on_a_peer) {
   World world;
   ProcessSet::Spec spec = database(2);

@@ -80,6 +80,22 @@ TEST(Volumes, a_deleted_one_stays_with_its_process_and_its_data_is_kept_after_th
   EXPECT_EQ(World::keys_in(data), 2);
 }
 
+TEST(Volumes, a_deleted_one_stays_for_a_program_that_starts_just_before_its_release) {
+  World world;
+  world.found(database(2));
+  World::Run run = world.runs["db-1"];
+  run.uid = world.runs["db-0"].uid;  // So that no sweep stops it.
+  world.scale(1);
+  world.settle();
+  world.when("Keep the data in " + run.volume.native(), [&] { world.runs["db-1"] = run; });
+  must(world.bed->objects<volume::Volume>().remove("db-1"));
+  world.run_for(seconds(5));
+  EXPECT_TRUE(world.volume("db-1"));
+  ASSERT_EQ(world.runs.erase("db-1"), 1);
+  world.settle();
+  EXPECT_FALSE(world.volume("db-1"));
+}
+
 TEST(Volumes, a_member_does_not_start_on_a_directory_that_has_gone) {
   for (const bool with_record : {false, true}) {
     World world;
@@ -216,6 +232,7 @@ TEST(Restore, a_forgotten_replica_keeps_its_data_is_reported_and_can_come_back) 
   world.settle();
   EXPECT_THAT(world.running(), ElementsAre("db-0", "db-1"));
   EXPECT_THAT(world.condition("ForgottenReplicas"), HasSubstr("not running: db-2."));
+  EXPECT_THAT(world.condition("Ready"), HasSubstr("True ForgottenReplicas"));
   EXPECT_EQ(World::keys_in(world.volume("db-2").value().status.path), 1);
   world.scale(1);
   world.settle();

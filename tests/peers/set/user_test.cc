@@ -1,4 +1,10 @@
 // Needs root.
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <thread>
+
+#include "controllers/volume/shelf.h"
 #include "tests/tools/set/fixture.h"
 
 namespace keelson::set {
@@ -22,6 +28,22 @@ TEST_F(SetsAsRoot, another_user_can_write_to_their_volume_and_it_can_be_pruned) 
   EXPECT_EQ(std::filesystem::status(data).permissions(), perms::owner_all);
   scale(0);
   EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(data); }));
+}
+
+TEST(PruningAsRoot, stops_at_a_directory_that_is_mounted_in_the_volume) {
+  const test::ScratchDir scratch;
+  const Path shared = scratch / "shared";
+  const Path inside = scratch / "data/shared";
+  test::write_file(shared / "file", "kept");
+  std::filesystem::create_directories(inside);
+  // The mount is this thread's alone, and ends with it.
+  std::thread([&] {
+    ASSERT_EQ(::unshare(CLONE_NEWNS), 0);
+    ASSERT_EQ(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+    ASSERT_EQ(::mount(shared.c_str(), inside.c_str(), nullptr, MS_BIND, nullptr), 0);
+    EXPECT_FALSE(volume::erase_tree(scratch / "data"));
+  }).join();
+  EXPECT_TRUE(std::filesystem::exists(shared / "file"));
 }
 
 }  // namespace

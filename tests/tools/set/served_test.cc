@@ -121,6 +121,8 @@ TEST_F(Sets, a_forgotten_replica_keeps_its_data_after_a_restore_or_a_rewind) {
       data = volume_path(ordinal);
     });
     EXPECT_THAT(await_condition(forgotten_condition), HasSubstr(replica_name(name, ordinal)));
+    EXPECT_THAT(test::run(plane.keelson({"status"})).out,
+                HasSubstr("ProcessSet default/db: ForgottenReplicas: never drained"));
     scale(ordinal + 1);
     await_ready(ordinal + 1);
     EXPECT_EQ(volume_path(ordinal), data);
@@ -158,6 +160,26 @@ TEST_F(Sets, a_volume_is_erased_only_after_its_program_has_ended) {
   scale(0);
   ASSERT_TRUE(eventually([&] { return !std::filesystem::exists(data); }));
   EXPECT_EQ(test::read_file(scratch / "last"), "here\n");
+}
+
+TEST_F(Sets, pruning_that_has_stopped_needs_attention) {
+  declare(0, {{"pruneVolumes", true}});
+  must(controllers::TypedClient<volume::Volume>(*client).create(VolumeObject("db-7")));
+  await_condition(pruning_condition);
+  const test::Finished status = test::run(plane.keelson({"status"}));
+  EXPECT_NE(status.code, 0);
+  EXPECT_THAT(status.out, HasSubstr("PruningStopped: this set does not own Volume db-7"));
+}
+
+TEST_F(Sets, a_volume_can_be_deleted_once_its_process_runs_on_another) {
+  const controllers::TypedClient<volume::Volume> volumes(*client);
+  const controllers::TypedClient<process::Process> processes(*client);
+  for (const char* volume : {"old", "new"}) must(volumes.create(VolumeObject(volume)));
+  must(processes.create(ProcessObject("app", {.command = {"sleep", "1000"}, .volume = "old"})));
+  ASSERT_TRUE(eventually([&] { return must(processes.get("app")).value().is("Ready"); }));
+  must(volumes.remove("old"));
+  must(processes.update("app", [](ProcessObject& process) { process.spec.volume = "new"; }));
+  EXPECT_TRUE(eventually([&] { return !must(volumes.get("old")); }));
 }
 
 TEST_F(Sets, a_spec_that_cannot_work_is_refused_with_the_cause) {
