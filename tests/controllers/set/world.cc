@@ -171,10 +171,10 @@ World::World(Mishap* mishap, Drainers handlers) {
     const volume::KeeperOptions keeper{disk.path(), this_node,
                                        [this](const Key& key) { return runs.contains(key.name); }};
     const auto sets = make_controller({std::make_shared<SimulatedReach>(*this), handlers, false});
-    return controllers::Controllers{
-        std::make_shared<Onlooker>(*this, sets), std::make_shared<Simulator>(*this),
-        std::make_shared<Onlooker>(*this, volume::make_keeper(keeper)),
-        volume::make_finder(keeper)};
+    return controllers::Controllers{std::make_shared<Onlooker>(*this, sets),
+                                    std::make_shared<Simulator>(*this),
+                                    std::make_shared<Onlooker>(*this, volume::make_keeper(keeper)),
+                                    volume::make_finder(keeper)};
   };
   bed = must(
       controllers::Testbed::open({.controllers = make, .mishap = mishap, .quiet = seconds(15)}));
