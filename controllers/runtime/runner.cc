@@ -143,8 +143,10 @@ void Runner::ask_for_sweep(Duration at) { sweep_at_ = earlier_of(sweep_at_, at);
 bool Runner::may_start() const { return binding_.may_act(binding_.tenure()); }
 
 bool Runner::has_work() const {
+  const Services& services = binding_.services();
   return !tasks_.empty() ||
-         (queue_.queued() > 0 && std::cmp_less(queue_.running(), setup_.max_passes) && may_start());
+         (queue_.queued() > 0 && std::cmp_less(queue_.running(), setup_.max_passes) &&
+          services.may_act(services.epoch));
 }
 
 std::optional<Duration> Runner::next_due() const {
@@ -180,9 +182,14 @@ Runner::Task Runner::take_work() {
   if (auto entry = gone_.extract(taken.item)) gone = std::move(entry.mapped());
   // No sooner, since a pass that was in flight when its object went may yet have made something.
   if (!gone.empty()) ask_for_sweep(next_prompted_sweep_);
-  return [this, taken = std::move(taken), gone = std::move(gone)]() mutable {
+  return [this, taken = std::move(taken), gone = std::move(gone), passes = may_start()]() mutable {
     for (const ObjectPtr& last : gone) binding_.forget(last->metadata);
-    run_pass(*this, std::move(taken));
+    if (passes) return run_pass(*this, std::move(taken));
+    // Between terms the queue is only emptied, or it would keep every object that was ever deleted.
+    // The next term begins with a round.
+    binding_.readers(nullptr).remove(taken.item);
+    const std::lock_guard lock(mutex_);
+    queue_.finish(taken.item, {}, elapsed());
   };
 }
 

@@ -160,6 +160,35 @@ TEST_F(Elections, a_change_is_awaited_until_each_other_has_it_or_knows_that_it_i
   }
 }
 
+TEST_F(Elections, one_that_does_not_lead_keeps_nothing_of_deleted_objects) {
+  open({.builtin_definitions = {controllers::definition_of<Widget>()}});
+  std::atomic<int> plans = 0;
+  std::atomic<int> forgotten = 0;
+  const Candidate follower(*kv, {.timeout = 1min});
+  const auto runtime = must(controllers::Runtime::create(
+      {controllers::scripted({.plan = [&](const auto&, auto&) { ++plans; },
+                              .forget = [&](const auto&) { ++forgotten; }})},
+      {.mode = controllers::RuntimeOptions::Mode::manual, .leadership = follower.election.get()}));
+  must(runtime->start(*client));
+  const auto settle = [&] {
+    while (must(runtime->turn())) {
+    }
+  };
+  const controllers::TypedClient<Widget> widgets(*client);
+  for (const char* name : {"kept", "deleted"}) must(widgets.create(Resource<Widget>(name, {})));
+  settle();
+  must(client->remove({controllers::type_of<Widget>(), "default", "deleted"}));
+  settle();
+  EXPECT_EQ(forgotten, 1);
+  EXPECT_EQ(controllers::stats_of(*runtime).queued, 0);
+  EXPECT_EQ(plans, 0);
+
+  follower.stand("follower");
+  runtime->begin_term();
+  settle();
+  EXPECT_GT(plans, 0);
+}
+
 // A controller that is caught by a freeze after its last look at the leadership.
 TEST_F(Elections, a_deposed_leader_that_was_frozen_can_neither_write_nor_act) {
   open({.builtin_definitions = {controllers::definition_of<Widget>()}});
