@@ -209,8 +209,10 @@ class KvElection final : public Election {
     KEELSON_LET(outcome, kv_.commit(std::move(txn)));
     if (!claims) return {};
     lock.lock();
-    is_urgent_ = !outcome.succeeded;
-    if (!outcome.succeeded) return {};
+    if (!outcome.succeeded) {
+      is_urgent_ = true;
+      return {};
+    }
     seat_ = {.value = key_, .mod_revision = outcome.revision};
     term_ = Term{outcome.revision, system_clock()->elapsed()};
     certain_until_ = sent + certainty();

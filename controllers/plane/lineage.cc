@@ -1,7 +1,11 @@
 #include "controllers/plane/lineage.h"
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <spdlog/spdlog.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
 
 #include "api/recovery/shared_recovery.h"
 #include "api/remote/remote_kv.h"
@@ -16,21 +20,44 @@ Result<RangeOutcome> read_pulse(Kv& kv, Revision at = {}) {
   return kv.range({.keys = {std::string(leader::pulse_key), {}}, .revision = at});
 }
 
-Result<> check_last_pulse(Kv& kv, const Path& file) {
+// The namespace `default` is the first object of every control plane, and cannot be deleted.
+Range first_object() {
+  return {.keys = {resource::keys::of({resource::types::namespaces(), {}, "default"}), {}}};
+}
+
+std::string origin_in(const RangeOutcome& first) {
+  if (first.entries.empty()) return {};
+  const auto object = resource::Json::parse(first.entries[0].value, nullptr, false);
+  return std::string(resource::uid_of(object));
+}
+
+// A pulse that has been compacted away proves nothing either way.
+Result<bool> has_lost_pulse(Kv& kv, Revision pulse) {
+  const Result<RangeOutcome> then = read_pulse(kv, pulse);
+  if (then) return then->entries.empty() || then->entries[0].mod_revision != pulse;
+  if (then.error().code == Code::compacted) return false;
+  if (then.error().code == Code::future_revision) return true;
+  return fail(then.error());
+}
+
+Result<> check_note(Kv& kv, const Path& file) {
   KEELSON_LET(text, Files().read(file));
+  const std::pair<std::string, std::string> noted =
+      absl::StrSplit(text, absl::ByAnyChar(" \r\n"), absl::SkipEmpty());
   Revision last;
-  if (!absl::SimpleAtoi(text, &last.value) || last.value <= 0) {
+  if (!absl::SimpleAtoi(noted.first, &last.value) || last.value <= 0 || noted.second.empty()) {
     return fail(Code::corrupt, "{} is damaged; if etcd has not been restored, delete it",
                 file.string());
   }
-  const Result<RangeOutcome> then = read_pulse(kv, last);
-  if (!then && then.error().code == Code::compacted) return {};
-  if (!then && then.error().code != Code::future_revision) return fail(then.error());
-  if (then && !then->entries.empty() && then->entries[0].mod_revision == last) return {};
+  KEELSON_LET(is_lost, has_lost_pulse(kv, last));
+  KEELSON_LET(origin, read_origin(kv));
+  if (!is_lost && origin == noted.second) return {};
   return fail(Code::failed_precondition,
               "{}. If this is another cluster, check --store. To start afresh on it, delete {}; "
               "the processes on this machine are then stopped",
-              remote::going_back_advice(last), file.string());
+              is_lost ? remote::going_back_advice(last)
+                      : "the etcd cluster does not hold the state that this instance has served",
+              file.string());
 }
 
 Result<> set_embedded_store_aside(Kv& kv, const Path& data_dir) {
@@ -38,16 +65,10 @@ Result<> set_embedded_store_aside(Kv& kv, const Path& data_dir) {
   const Path store = store_path(data_dir);
   KEELSON_LET(stopped, inspect_store({.path = store, .salvage = true}));
   const Revision last = stopped->acknowledged();
-  // Every restore keeps the revision at which a key was created, and this key is the first.
-  const Range first{
-      .keys = {resource::keys::of({resource::types::namespaces(), {}, "default"}), {}}};
-  KEELSON_LET(own, stopped->view().range(first));
+  KEELSON_LET(own, stopped->view().range(first_object()));
   stopped.reset();
-  KEELSON_LET(shared, kv.range(first));
-  const auto origin = [](const RangeOutcome& read) {
-    return read.entries.empty() ? Revision{} : read.entries[0].create_revision;
-  };
-  if (origin(shared) != origin(own) || shared.revision < last) {
+  KEELSON_LET(shared, kv.range(first_object()));
+  if (origin_in(shared) != origin_in(own) || shared.revision < last) {
     return fail(
         Code::failed_precondition,
         "{} holds an embedded store at revision {}, and etcd has not taken over from it. "
@@ -66,13 +87,15 @@ Result<> set_embedded_store_aside(Kv& kv, const Path& data_dir) {
 Result<> check_shared_lineage(Kv& kv, const Path& data_dir) {
   const Files files;
   const Path file = data_dir / shared_store_file;
-  if (files.exists(file)) KEELSON_TRY(check_last_pulse(kv, file));
+  if (files.exists(file)) KEELSON_TRY(check_note(kv, file));
   if (!files.exists(store_path(data_dir))) return {};
   return set_embedded_store_aside(kv, data_dir);
 }
 
-Result<> note_pulse(const Path& data_dir, Revision revision) {
-  return Files().replace(data_dir / shared_store_file, fmt::format("{}\n", revision));
+Result<std::string> read_origin(Kv& kv) { return kv.range(first_object()).map(origin_in); }
+
+Result<> note_pulse(const Path& data_dir, Revision revision, std::string_view origin) {
+  return Files().replace(data_dir / shared_store_file, fmt::format("{} {}\n", revision, origin));
 }
 
 // A backup of ours has no pulse, and `--mark-compacted` leaves the last one out of reach. Nothing

@@ -2,9 +2,12 @@
 // it.
 //
 // Revisions must never be given out twice, and an empty store would have every process here stopped
-// as a stray. etcd guards against neither, so an instance notes its latest pulse in D/shared-store,
-// and starts only on a store that has that write, or has moved past it.
+// as a stray. etcd guards against neither, so an instance notes its latest pulse and the state's
+// origin in D/shared-store. It starts only on a store of that origin that has that write, or has
+// moved past it.
 #pragma once
+#include <string>
+
 #include "api/kv/kv.h"
 
 namespace keelson::plane {
@@ -14,7 +17,10 @@ namespace keelson::plane {
 // Refuses a store that has gone back in time. An embedded store in the directory is set aside if
 // the shared one has taken over from it, and otherwise refused.
 [[nodiscard]] Result<> check_shared_lineage(Kv& kv, const Path& data_dir);
-[[nodiscard]] Result<> note_pulse(const Path& data_dir, Revision revision);
+// What tells one control plane's state from another's, and survives every restore. Empty if the
+// store holds none.
+[[nodiscard]] Result<std::string> read_origin(Kv& kv);
+[[nodiscard]] Result<> note_pulse(const Path& data_dir, Revision revision, std::string_view origin);
 
 // If the store has been restored since anyone's last pulse, makes the controllers find out, and
 // ends the leader's term. Call it before a pulse, which would cover the traces.

@@ -13,6 +13,7 @@
 #include "api/access/certificates.h"
 #include "api/metrics/page.h"
 #include "api/net/grpc_server.h"
+#include "api/net/stranger.h"
 #include "api/remote/remote_kv.h"
 #include "api/rest/api.h"
 #include "controllers/node/identity.h"
@@ -158,8 +159,10 @@ net::Endpoint Membership::advertised(net::Endpoint bound) const {
 
 Result<> Membership::join(const std::string& url) {
   url_ = url;
+  KEELSON_LET(origin, read_origin(*kv_));
+  origin_ = std::move(origin);
   KEELSON_TRY(election_->join({options_.node_name, url}, place_of(options_.data_dir)));
-  KEELSON_TRY(note_pulse(options_.data_dir, election_->last_pulse()));
+  KEELSON_TRY(note_pulse(options_.data_dir, election_->last_pulse(), origin_));
   housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
   return {};
 }
@@ -195,7 +198,7 @@ void Membership::keep_house(const std::stop_token& stop) {
         stopped.wait_for(lock, stop, housekeeping_interval, [&] { return stop.stop_requested(); });
     const Revision pulse = election_->last_pulse();
     if (std::exchange(noted, pulse) == pulse) continue;
-    const Result<> saved = note_pulse(options_.data_dir, pulse);
+    const Result<> saved = note_pulse(options_.data_dir, pulse, origin_);
     if (!std::exchange(has_complained, !saved) && !saved)
       spdlog::error("{}", saved.error().message);
     if (!last) compact_history();
@@ -229,6 +232,7 @@ bool Membership::screen(const net::ExchangePtr& exchange) const {
   if (path == "/livez" || (!is_probe && request.peer->is_owner)) return false;
   const bool is_well = election_->health().has_value();
   if (is_well && !is_probe) return false;
+  net::mark_as_strangers(*exchange);
   // A stranger is not told why, since that names etcd's addresses.
   const std::string trouble = "this instance is out of touch with its store; its log says why";
   if (!is_probe) {

@@ -35,6 +35,7 @@ class Membership {
   [[nodiscard]] Result<> open();
   // The address at which the others reach an instance that listens on `bound`.
   [[nodiscard]] net::Endpoint advertised(net::Endpoint bound) const;
+  // The registry must be open.
   [[nodiscard]] Result<> join(const std::string& url);
   // After it, `on_change` is not called again.
   void leave();
@@ -64,6 +65,7 @@ class Membership {
   std::unique_ptr<Kv> election_kv_;  // Its calls wait behind no others, and give up sooner.
   std::unique_ptr<leader::Election> election_;
   std::string url_;
+  std::string origin_;  // See `read_origin`.
   // The housekeeper's: when the store was known to have reached each revision.
   std::deque<std::pair<std::chrono::steady_clock::time_point, Revision>> milestones_;
   std::jthread housekeeper_;

@@ -1,11 +1,15 @@
 // Real instances that share a `keelson etcd`. tests/peers/cluster has those on etcd itself.
 #include "tests/support/cluster/instances.h"
 
+#include <csignal>
+#include <thread>
+
 #include "api/client/remote_client.h"
 #include "api/kubeconfig/kubeconfig.h"
 #include "api/remote/remote_kv.h"
 #include "tests/controllers/support/own_writes.h"
 #include "tests/controllers/support/widgets.h"
+#include "tests/support/agent/agent.h"
 #include "tests/support/peers.h"
 
 namespace keelson::test {
@@ -140,6 +144,48 @@ TEST_F(SharedStoreTest, an_instance_that_does_not_lead_passes_a_request_on_as_it
   }
 }
 
+TEST_F(SharedStoreTest, an_agent_keeps_its_process_and_stays_in_reach_as_its_instances_fail) {
+  constexpr std::chrono::seconds lease{9};
+  Instances instances(url, 3,
+                      {"--leader-timeout=2s", fmt::format("--node-lease={}s", lease.count())});
+  const size_t leader = instances.await_leader();
+  Plane& first = instances[leader];
+  Plane& second = instances[(leader + 1) % 3];
+  Plane& last = instances[(leader + 2) % 3];
+  const Agent agent(run_ok(last.keelson({"node", "token", "far"})),
+                    {"--server", fmt::format("{},{},{}", first.url(), second.url(), last.url())});
+  const auto client = instances.client(leader + 2);
+  // It is not pinned, so it is fenced: it would be stopped if the agent's lease ran out.
+  last.apply(
+      "{apiVersion: keelson.dev/v1, kind: Process, metadata: {name: kept}, spec: {command: [sh, "
+      "-c, 'echo hello; exec sleep 600'], nodeSelector: {keelson.dev/node: far}}}");
+  int pid = 0;
+  ASSERT_TRUE(eventually([&] { return (pid = ready_pid(*client, "kept")) != 0; }));
+  ASSERT_EQ(must(client->get({process_type(), "default", "kept"}))["status"]["fenced"], true);
+  const auto expect_agent_at_work = [&](const std::string& when) {
+    SCOPED_TRACE(when);
+    start_sleeper(*client, when, "node: far");
+    EXPECT_TRUE(eventually([&] {
+      return run(last.keelson({"logs", "kept"})).out == "hello\n" &&
+             run(last.keelson({"exec", "kept", "--", "printenv", "KEELSON_NODE"})).out == "far\n";
+    }));
+    EXPECT_EQ(ready_pid(*client, "kept"), pid);
+  };
+
+  // The leader, which is also the instance that the agent uses.
+  ::kill(first.child().pid(), SIGSTOP);
+  const auto lapse = std::chrono::steady_clock::now() + lease;
+  expect_agent_at_work("after-freeze");
+  // Which the agent has moved to, and which may lead by now.
+  second.stop(SIGKILL);
+  expect_agent_at_work("after-kill");
+  std::this_thread::sleep_until(lapse);
+  expect_agent_at_work("after-a-whole-lease");
+  EXPECT_EQ(::kill(pid, 0), 0);
+
+  run_ok(last.keelson({"delete", "processes", "--all"}));
+}
+
 TEST_F(SharedStoreTest, the_leader_compacts_the_history) {
   Instances instances(url, 1, {"--history=1s"});
   const auto client = instances.client();
@@ -179,6 +225,17 @@ TEST_F(SharedStoreTest, mistakes_are_refused_before_anything_is_lost) {
   const EtcdServer empty({keelson_binary(), "etcd"}, scratch / "empty");
   EXPECT_THAT(refusal(instances[0].data_dir(), {"--store", empty.url()}),
               HasSubstr("gone back in time"));
+
+  // Somebody else's etcd, which is further on, and whose history does not reach back to the pulse.
+  const auto foreign =
+      must(remote::make_kv({.endpoints = {must(net::Endpoint::parse(empty.url()))}}));
+  const Revision pulse{std::stoll(read_file(instances[0].data_dir() / "shared-store"))};
+  Revision head;
+  while (head <= pulse) head = must(foreign->commit(Txn{}.put("theirs", ""))).revision;
+  must(foreign->compact(head));
+  EXPECT_THAT(refusal(instances[0].data_dir(), {"--store", empty.url()}),
+              HasSubstr("does not hold the state"));
+  EXPECT_EQ(must(foreign->range({.keys = KeyRange::prefix("/keelson/")})).count, 0);
 }
 
 }  // namespace
