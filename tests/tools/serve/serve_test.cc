@@ -3,6 +3,7 @@
 #include <sys/un.h>
 
 #include <array>
+#include <thread>
 
 #include "store/descriptor.h"
 #include "tests/support/check.h"
@@ -41,6 +42,21 @@ TEST(Serve, old_credentials_reach_old_objects_after_a_kill) {
   plane.stop(SIGKILL);
   plane.start();
   EXPECT_TRUE(client->get({resource::types::config_maps(), "default", "settings"}));
+}
+
+TEST(Serve, writes_nothing_while_it_is_idle) {
+  // Several heartbeats would fall in each quiet spell.
+  constexpr std::chrono::seconds spell{2};
+  Plane plane({"--node-lease=3s"});
+  const auto write_calls = [&] {
+    const std::string counts = read_file(fmt::format("/proc/{}/io", plane.child().pid()));
+    return std::stoll(counts.substr(counts.find(' ', counts.find("syscw"))));
+  };
+  EXPECT_TRUE(eventually([&] {
+    const auto before = write_calls();
+    std::this_thread::sleep_for(spell);
+    return write_calls() == before;
+  }));
 }
 
 TEST(Serve, speaks_no_clear_text_on_tcp) {
