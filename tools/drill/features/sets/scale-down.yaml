@@ -23,11 +23,16 @@ steps:
   - expect:
       says: four members take writes
       that: size(shards.keys) == 4 && shards.keys["db-3"] >= 20
+  # Left alone, a drain is over too soon for the kill to be sure of striking it.
+  - run: {command: [$(drill.program), drill-helper, shard, $(drill.shared), delayed-jam]}
   - patch: {object: processsets/db, merge: {spec: {replicas: 2}}}
   - expect:
       says: db-3 is part of the way through its drain
-      that: '"db-3" in shards.draining && shards.keys["db-3"] > 0'
-  - kill: {for: 500ms}
+      that: has(files.stuck) && shards.draining == ["db-3"] && shards.keys["db-3"] > 0
+  - kill
+  - run: {command: [$(drill.program), drill-helper, shard, $(drill.shared), unjam]}
+  - sleep: 500ms
+  - start
   - expect:
       says: the set settles at two replicas
       that: >-

@@ -2,7 +2,8 @@
 //
 // A key is a file in a replica's volume. The drill's shared directory holds what a client would
 // know: `members/NAME` names each member's volume, and `acknowledged` lists the keys that were
-// written. Between `jam` and `unjam`, a drain moves nothing.
+// written. Between `jam` and `unjam`, a drain moves nothing. `delayed-jam` lets it take one more
+// turn first, so that a drill can catch it half way.
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -17,6 +18,7 @@
 #include "store/descriptor.h"
 #include "store/files.h"
 #include "tools/drill/engine/registry.h"
+#include "tools/drill/features/sets/scaling_story.h"
 
 namespace keelson::drill {
 namespace {
@@ -71,6 +73,9 @@ class Shard {
             files_.rename(volume_ / "keys" / keys.back(), Path(heir) / "keys" / keys.back()));
         keys.pop_back();
       }
+      if (files_.exists(shared_ / "sticking")) {
+        KEELSON_TRY(files_.rename(shared_ / "sticking", shared_ / "stuck"));
+      }
     }
     fmt::print("{}\n", keys.size());
     return {};
@@ -85,6 +90,7 @@ class Shard {
   }
 
   Result<> jam() const { return files_.replace(shared_ / "stuck", ""); }
+  Result<> delayed_jam() const { return files_.replace(shared_ / "sticking", ""); }
   Result<> unjam() const { return files_.remove_all(shared_ / "stuck"); }
 
   // A key is served if it is in the volume of a member whose program runs.
@@ -132,11 +138,11 @@ Result<int> run_shard(const Words& words) {
   const std::map<std::string, Result<> (Shard::*)() const> verbs = {
       {"serve", &Shard::serve},     {"join", &Shard::join},     {"drain", &Shard::drain},
       {"undrain", &Shard::undrain}, {"remove", &Shard::remove}, {"jam", &Shard::jam},
-      {"unjam", &Shard::unjam}};
+      {"unjam", &Shard::unjam}, {"delayed-jam", &Shard::delayed_jam}};
   const auto verb = words.size() == 2 ? verbs.find(words[1]) : verbs.end();
   if (verb == verbs.end()) {
     return fail(Code::invalid_argument,
-                "run: shard SHARED_DIRECTORY serve|join|drain|undrain|remove|jam|unjam");
+                "run: shard SHARED_DIRECTORY serve|join|drain|undrain|remove|jam|delayed-jam|unjam");
   }
   if (variable("KEELSON_VOLUME").empty() && !words[1].ends_with("jam")) {
     return fail(Code::invalid_argument, "shard {} runs only in a ProcessSet", words[1]);
@@ -148,6 +154,7 @@ Result<int> run_shard(const Words& words) {
 }  // namespace
 
 void add_sets(Registry& registry) {
+  registry.stories["scaling"] = scaling_story;
   registry.workloads["shard"] = run_shard;
   registry.facts["shards"] = [](Drill& drill, const Question& /*question*/) {
     return Shard(drill.shared()).audit();

@@ -1,4 +1,4 @@
-proves: Deletions and restores end the same, at whichever step a crash or a power cut strikes
+proves: Deletions, scaling and restores end the same, at whichever step a crash or a power cut strikes
 actors:
   - {name: server, start: false}
 steps:
@@ -9,6 +9,9 @@ steps:
       story: deletion
       mishap: restore
       says: deletions finish after a restore of a backup taken at any step
+  - everyMoment:
+      story: scaling
+      says: a set grows, drains and prunes with no key lost, after a crash before or after any step
   - everyMoment:
       story: restore
       says: a power cut at any point of a restore leaves one whole store
