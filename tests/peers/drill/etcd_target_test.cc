@@ -30,6 +30,7 @@ TEST_F(EtcdTarget, what_etcd_lacks_is_refused_before_anything_runs) {
   const Finished done = on_etcd({"rewind"});
   EXPECT_THAT(done, FailsWith("(of kind etcd) cannot rewind"));
   EXPECT_EQ(done.out, "");
+  EXPECT_THAT(on_etcd({"crash-every-step"}), FailsWith("would prove nothing of etcd"));
 }
 
 }  // namespace

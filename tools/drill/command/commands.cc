@@ -14,6 +14,7 @@
 #include "tools/drill/rehearse/command.h"
 #include "tools/drill/replay/command.h"
 #include "tools/drill/steps/instruments.h"
+#include "tools/drill/steps/public_files.h"
 #include "tools/drill/steps/steps.h"
 #include "tools/serve/serve.h"
 
@@ -133,7 +134,7 @@ int run_helper(int argc, const char* const* argv, const Registry& registry) {
   const Words arguments(argv + 3, argv + argc);
   const bool has_one = arguments.size() == 1;
   if (name == keeper_name) return run_keeper(arguments);
-  if (name == janitor_name && has_one) return run_janitor(arguments[0]);
+  if (name == janitor_name && has_one) return run_janitor(arguments[0], remove_public_files_of_lab);
   spdlog::set_default_logger(spdlog::stderr_color_mt("drill"));
   if (name == "keelson") return run_keelson_helper({argv + 2, argv + argc}, registry);
   if (name == moments_helper && has_one) {

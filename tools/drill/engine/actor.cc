@@ -4,6 +4,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "api/client/remote_client.h"
@@ -25,6 +27,11 @@ bool has_halted(const shim::Identity& process) {
     return name_end == std::string::npos ||
            std::string_view("TtZX").find(stat[name_end + 2]) != std::string_view::npos;
   });
+}
+
+bool is_crash(int exit_code) {
+  constexpr std::array signals = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+  return std::ranges::find(signals, exit_code - 128) != signals.end();
 }
 
 }  // namespace
@@ -65,15 +72,12 @@ Result<> Actor::start() {
 Result<> Actor::stop(int signal) {
   const std::shared_ptr<Child> stopped = child();
   if (!stopped) return {};
-  const bool was_running = stopped->running();
   ready_ = false;
   stopped->signal(signal);
   thaw();
   const std::optional<int> code = stopped->wait(default_patience);
   if (!code) return fail(Code::timeout, "does not stop: {}", last_words());
-  const bool crashed = *code == 128 + SIGABRT || *code == 128 + SIGSEGV;
-  if (was_running && crashed)
-    return fail(Code::internal, "crashed as it stopped: {}", last_words());
+  if (is_crash(*code)) return fail(Code::internal, "crashed with {}: {}", *code, last_words());
   const std::lock_guard lock(mutex_);
   child_.reset();
   return {};

@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <absl/time/time.h>
+#include <re2/re2.h>
 
 #include <array>
 
@@ -28,16 +29,37 @@ std::optional<Duration> parse_length(const std::string& text) {
   return valid ? std::optional(absl::ToChronoMicroseconds(length)) : std::nullopt;
 }
 
-// An error that has passed through here has a cause, so that an outer step does not place it again.
+// By an inner step, or by a verdict. A server's refusal has causes too, but of other kinds.
+bool is_explained(const Error& error) {
+  return absl::c_any_of(error.causes, [](const Cause& cause) {
+    return cause.reason == "Placed" || cause.reason == "Judged";
+  });
+}
+
 Step with_place(Step step, std::string place) {
   return [step = std::move(step), place = std::move(place)](Drill& drill) -> Result<> {
     Result<> done = step(drill);
-    if (!done && !done.error().causes.empty()) return done;
+    if (!done && is_explained(done.error())) return done;
     // If an actor has crashed, that is why the step failed.
     if (Result<> sound = Stage::of(drill).check_actors(); !sound) done = std::move(sound);
     if (done) return done;
     return fail({done.error().code, place + done.error().message, {{"Placed"}}});
   };
+}
+
+// The NAME of each `saved.NAME` outside quotes, unless `has()` allows for its absence.
+std::set<std::string> saved_names_in(std::string source) {
+  static const RE2 quoted(R"("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')");
+  static const RE2 use(R"((has\(\s*|^|[^.\w])saved\.(\w+)(\(?))");
+  RE2::GlobalReplace(&source, quoted, "''");
+  std::set<std::string> needed;
+  std::set<std::string> optional;
+  re2::StringPiece rest(source);
+  for (std::string lead, name, call; RE2::FindAndConsume(&rest, use, &lead, &name, &call);) {
+    if (call.empty()) (lead.starts_with("has") ? optional : needed).insert(name);
+  }
+  for (const std::string& name : optional) needed.erase(name);
+  return needed;
 }
 
 }  // namespace
@@ -244,6 +266,9 @@ Condition Reader::condition(std::string_view name) {
     std::ignore = has("actor");
     refuse(name, "is not valid CEL: " + trial.error().message);
     return {};
+  }
+  if (trial->reads("saved")) {
+    for (const std::string& each : saved_names_in(source)) use(name, "saved value", each);
   }
   std::vector<Ability> needs;
   if (trial->reads("objects")) needs.push_back(Ability::objects);

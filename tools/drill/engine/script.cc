@@ -131,11 +131,25 @@ void read_source(Script& script, Reader& start) {
   }
 }
 
+// The start's objects and the load come before the first step.
+void check_started(Reading& reading, const Placed& placed, const Words& actors, const char* what) {
+  const bool none_starts = absl::c_all_of(actors, [&](const std::string& actor) {
+    const Role* role = reading.script.role(actor);
+    return role != nullptr && !role->starts;
+  });
+  if (actors.empty() || !none_starts) return;
+  reading.note(placed.outline.line,
+               fmt::format("{} needs a running actor, but \"{}\" has `start: false`", what,
+                           cli::escaped(actors.front())));
+}
+
 void read_start(Reading& reading, const Placed& placed) {
   Reader start(reading, placed, "start");
   if (start.has("backup") || start.has("archive")) read_source(reading.script, start);
-  if (start.has("manifests") || start.has("objects"))
+  if (start.has("manifests") || start.has("objects")) {
     reading.script.first_apply = read_apply(start);
+    check_started(reading, placed, {start.actor("actor", {Ability::objects})}, "start");
+  }
   start.finish();
 }
 
@@ -157,6 +171,7 @@ void read_load(Reading& reading, const Placed& placed) {
   load.patience = std::chrono::ceil<std::chrono::milliseconds>(
       members.duration("patience", Duration(load.patience)));
   reading.script.load_actors = members.actors("actors", {Ability::keys});
+  check_started(reading, placed, reading.script.load_actors, "load");
   members.declare("load", "");
   members.declare("actor", std::string(load_name));
   members.finish();
@@ -183,6 +198,7 @@ void read_whole(Reading& reading, const Placed& whole) {
   for (const Role& role : script.roles) top.declare("actor", role.name);
   for (const auto& [name, story] : reading.registry.stories) top.declare("story", name);
   if (const auto start = top.member("start")) read_start(reading, *start);
+  if (script.options.etcd.empty()) top.declare("test kit", "");
   if (!script.is_passive()) top.declare("controllers", "");
   if (top.has("load") || whole.value.contains("load")) read_load(reading, whole["load"]);
   if (top.has("steps")) script.steps = top.steps("steps");

@@ -17,7 +17,8 @@ inline constexpr int janitor_descriptor = 3;
 [[nodiscard]] int run_keeper(const Words& words);
 
 // Makes a directory in `parent` and sends its path, or a message that does not start with a slash.
-// Removes it when the socket closes, unless anything was received.
-[[nodiscard]] int run_janitor(const Path& parent);
+// Removes it when the socket closes, unless anything was received. `release` is first given each
+// lab that has ended, to remove what belongs to it elsewhere.
+[[nodiscard]] int run_janitor(const Path& parent, void (*release)(const Path& lab));
 
 }  // namespace keelson::drill

@@ -42,11 +42,13 @@ Descriptor lock_lab(const Path& path) {
 }
 
 // A janitor that went down with its machine left its lab behind, perhaps with a real backup in it.
-void remove_abandoned_labs(const Path& parent) {
+void remove_abandoned_labs(const Path& parent, void (*release)(const Path&)) {
   for (const std::string& name : Files().list(parent).value_or(Words())) {
     if (!name.starts_with(lab_prefix) || !Files().exists(parent / name / disposable_mark)) continue;
     const Descriptor lock = lock_lab(parent / name);
-    if (lock && Files().exists(parent / name / disposable_mark)) remove_lab(parent / name);
+    if (!lock || !Files().exists(parent / name / disposable_mark)) continue;
+    release(parent / name);
+    remove_lab(parent / name);
   }
 }
 
@@ -57,10 +59,10 @@ void answer(const std::string& text) {
 
 }  // namespace
 
-int run_janitor(const Path& parent) {
+int run_janitor(const Path& parent, void (*release)(const Path& lab)) {
   ::prctl(PR_SET_NAME, "drill-janitor");
   for (const int each : {SIGTERM, SIGINT, SIGHUP}) std::signal(each, SIG_IGN);
-  remove_abandoned_labs(parent);
+  remove_abandoned_labs(parent, release);
 
   std::string path = parent / fmt::format("{}XXXXXX", lab_prefix);
   if (::mkdtemp(path.data()) == nullptr) {
@@ -72,7 +74,9 @@ int run_janitor(const Path& parent) {
   if (lock) std::ignore = shim::open_fd(mark, O_WRONLY | O_CREAT);
   answer(path);
 
-  if (shim::read_to_end(STDIN_FILENO).value_or("").empty()) {
+  const bool is_disposable = shim::read_to_end(STDIN_FILENO).value_or("").empty();
+  release(path);
+  if (is_disposable) {
     remove_lab(path);
   } else {
     ::unlink(mark.c_str());

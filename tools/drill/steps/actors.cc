@@ -8,26 +8,13 @@
 #include "api/net/socket.h"
 #include "controllers/shim/posix.h"
 #include "tools/drill/engine/stage.h"
+#include "tools/drill/steps/flags.h"
 #include "tools/drill/steps/host.h"
 #include "tools/drill/steps/instruments.h"
 #include "tools/drill/steps/steps.h"
 
 namespace keelson::drill {
 namespace {
-
-bool has_flag(const Words& flags, const std::string& name) {
-  return absl::c_any_of(
-      flags, [&](const std::string& flag) { return flag == name || flag.starts_with(name + "="); });
-}
-
-Words read_flags(Arguments& arguments) {
-  Words flags = arguments.words("flags", Words());
-  for (const char* name : {"--data-dir", "--archive"}) {
-    if (!has_flag(flags, name)) continue;
-    arguments.refuse("flags", fmt::format("may not have {}: a drill keeps to its own lab", name));
-  }
-  return flags;
-}
 
 bool needs(Drill& drill, const Actor& actor, Ability ability) {
   return Stage::of(drill).script().role(actor.name())->used.contains(ability);
@@ -85,7 +72,7 @@ class ServerActor final : public Host {
   Result<Command> command() override {
     Words first = {"serve"};
     KEELSON_LET(endpoint, address());
-    if (!has_flag(flags_, "--listen")) first.push_back("--listen=" + endpoint.authority());
+    if (!has_flag(flags_, "listen")) first.push_back("--listen=" + endpoint.authority());
     KEELSON_LET(words, with_flags(drill(), *this, std::move(first), flags_));
 
     const Stage& stage = Stage::of(drill());

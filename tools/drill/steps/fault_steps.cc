@@ -110,15 +110,24 @@ Step read_partition(Arguments& arguments) {
 
 constexpr const char* ballast_key = "/drill-ballast";
 
-// A store takes its log's space ahead of need, so a full disk shows only once that is used up.
-Result<std::string> write_until_refused(Actor& actor) {
+Result<> write_ballast(Actor& actor) {
   constexpr int most_writes = 1024;
   const std::string ballast(size_t{512} << 10, 'x');
   KEELSON_LET(kv, actor.kv());
-  for (int i = 0; i < most_writes; ++i) {
-    const Result<Outcome> written = kv->commit(Txn{}.put(ballast_key, ballast));
-    if (!written) return written.error().message;
-  }
+  for (int i = 0; i < most_writes; ++i) KEELSON_TRY(kv->commit(Txn{}.put(ballast_key, ballast)));
+  return {};
+}
+
+// A store takes its log's space ahead of need, so a full disk shows only once that is used up. A
+// write that merely times out shows nothing: Keelson must name the disk, and etcd must end.
+Result<std::string> write_until_refused(Stage& stage, Actor& actor) {
+  Result<> written;
+  KEELSON_TRY(stage.retry([&]() -> Result<> {
+    written = write_ballast(actor);
+    const bool is_settled = written || written.error().code == Code::disk_full || !actor.running();
+    return is_settled ? Result<>() : written;
+  }));
+  if (!written) return written.error().message;
   return fail(Code::internal, "the full disk refuses no write of {}", actor.last_words());
 }
 
@@ -142,7 +151,7 @@ Step read_disk_full(Arguments& arguments) {
                       stage.inflict("disk-full", actor, "the disk is full",
                                     [&stage, host] { return free_disk(stage, *host); });
                       if (!actor.running() || actor.frozen()) return {};
-                      KEELSON_LET(refusal, write_until_refused(actor));
+                      KEELSON_LET(refusal, write_until_refused(stage, actor));
                       stage.say("a write fails: " + refusal);
                       return {};
                     });

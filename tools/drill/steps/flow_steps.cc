@@ -29,7 +29,10 @@ Step read_expect(Arguments& arguments) {
 }
 
 Step read_save_value(Arguments& arguments) {
-  return [name = arguments.text("as"), value = arguments.condition("value")](Drill& drill) {
+  const Condition value = arguments.condition("value");
+  const std::string name = arguments.text("as");
+  arguments.declare("saved value", name);
+  return [name, value](Drill& drill) {
     return Stage::of(drill).until_answered(drill.actor(value.actor()), [&] {
       return value.evaluate(drill).map([&](Json found) { drill.save(name, std::move(found)); });
     });
@@ -39,6 +42,7 @@ Step read_save_value(Arguments& arguments) {
 Step command_step(Arguments& arguments, std::function<Result<Command>(Drill&)> make,
                   std::string shown) {
   const std::string name = arguments.text("save", "");
+  arguments.declare("saved value", name);
   const Duration patience = arguments.duration("within", default_patience);
   const bool fails = arguments.flag("fails");
   return [=, make = std::move(make), shown = std::move(shown)](Drill& drill) -> Result<> {

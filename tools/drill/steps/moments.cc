@@ -25,6 +25,7 @@ Json read_story_change(Arguments& change) {
 }
 
 Step read_every_moment(Arguments& arguments) {
+  arguments.need("test kit", "plays on Keelson's own store, so it would prove nothing of etcd");
   Json story = {{"mishap", arguments.choice("mishap", {"crash", "restore"})}};
   const std::string name = arguments.text("story", "");
   if (name.empty()) {

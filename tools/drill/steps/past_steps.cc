@@ -6,6 +6,7 @@
 #include "api/client/connection.h"
 #include "tools/drill/engine/stage.h"
 #include "tools/drill/steps/host.h"
+#include "tools/drill/steps/public_files.h"
 #include "tools/drill/steps/steps.h"
 
 namespace keelson::drill {
@@ -181,6 +182,7 @@ Step read_copy_back(Arguments& arguments) {
                    fmt::format("switched off, and its directory replaced by copy \"{}\"", id.name),
                    {.how = Setback::How::copy, .to = save.point}, [&]() -> Result<> {
                      actor.power_off();
+                     remove_public_files(actor.data_dir());
                      KEELSON_TRY(Files().remove_all(actor.data_dir()));
                      return copy_tree(save.path, actor.data_dir());
                    });

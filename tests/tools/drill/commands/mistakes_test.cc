@@ -76,6 +76,14 @@ TEST_F(Mistakes, each_says_what_is_wrong) {
       {"actors: [{name: a}, {name: a}]\nsteps: [kill]\n", "is taken by an earlier actor"},
       {"actors: [{name: ../a}]\nsteps: [kill]\n", "must be up to 32 of a-z"},
       {"actors: [{name: a, flags: [--data-dir=/x]}]\nsteps: [kill]\n", "keeps to its own lab"},
+      {"actors: [{name: a, kind: store, flags: [--config-file, x]}]\nsteps: [kill]\n",
+       "may not have --config-file"},
+      {"actors: [{name: a}, {name: b, kind: edge, flags: [-hub=x]}]\nsteps: [kill]\n",
+       "may not have --hub"},
+      {"actors: [{name: a, start: false}]\nload: {}\nsteps: [start]\n",
+       "d.yaml:2: load needs a running actor"},
+      {"steps:\n  - save: {as: pid, value: 1}\nexpect: saved.pdi == 1\n",
+       "d.yaml:3: `that` of expect names \"pdi\""},
       {"actors: [{name: a, kind: store}]\nexpect: has(objects.x)\n", "serves no objects"},
       {"load: {writers: 0}\nsteps: [kill]\n", "must be a whole number from 1 to 64"},
       {"start: {backup: .}\nsteps: [kill]\n", "must be a file from `keelson backup`"},
@@ -86,6 +94,14 @@ TEST_F(Mistakes, each_says_what_is_wrong) {
   EXPECT_THAT(run(command({"run", "mixed", "--set", "fault=1"})),
               FailsWith("no parameter \"fault\""));
   EXPECT_THAT(drill("steps: [kill]", {"--json", "d.yaml"}), FailsWith("which is the drill"));
+}
+
+TEST_F(Mistakes, a_saved_value_that_is_not_really_needed_may_be_missing) {
+  EXPECT_THAT(drill(R"yaml(expect: >
+  (!has(saved.later) || saved.later == 1) && files["saved.txt"] == "" && saved.size() == 0
+)yaml",
+                    {"--check"}),
+              Passes());
 }
 
 TEST_F(Mistakes, a_built_in_drill_that_is_shown_is_a_good_file) {

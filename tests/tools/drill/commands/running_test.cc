@@ -92,6 +92,28 @@ TEST_F(Running, a_step_that_fails_gives_its_line) {
       FailsWith("d.yaml:4: run: `no-such-program` ended with 127"));
 }
 
+TEST_F(Running, a_change_that_the_server_refuses_gives_its_line) {
+  EXPECT_THAT(drill(R"yaml(steps:
+  - apply: {objects: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}
+  - patch: {object: configmap/a, merge: {metadata: {labels: {"not a key": x}}}}
+)yaml"),
+              FailsWith("d.yaml:3: patch: "));
+}
+
+TEST_F(Running, an_actor_that_crashes_as_it_stops_fails_the_drill) {
+  EXPECT_THAT(drill(R"yaml(
+actors:
+  - name: frail
+    kind: program
+    command:
+      - sh
+      - -c
+      - ulimit -c 0; trap 'kill -ILL $$' TERM; touch $(drill.shared)/up; sleep 600 & wait
+steps: [expect: has(files.up), stop]
+)yaml"),
+              FailsWith("with 132"));
+}
+
 TEST_F(Running, a_seed_repeats_its_round) {
   const std::string yaml = std::string(no_server) + R"yaml(
 parameters: {log: none}

@@ -1,1 +1,2 @@
-keelson_library(PUBLIC keelson_tools_drill_engine PRIVATE keelson_api_access keelson_api_client keelson_controllers_shim)
+keelson_library(PUBLIC keelson_tools_drill_engine
+                PRIVATE keelson_tools_drill_steps keelson_controllers_shim)

@@ -3,64 +3,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
-#include "api/access/access.h"
-#include "api/client/connection.h"
 #include "controllers/shim/posix.h"
-#include "tools/drill/engine/registry.h"
+#include "tools/drill/steps/joiner.h"
 
 namespace keelson::drill {
 namespace {
 
-// Its node has the actor's name. It joins through the first of its servers that runs.
-class AgentActor final : public Actor {
- public:
-  AgentActor(Drill& drill, const std::string& name, Words servers, Words flags)
-      : Actor(drill, name), servers_(std::move(servers)), flags_(std::move(flags)) {}
-
- private:
-  Result<Command> command() override {
-    KEELSON_LET(words, drill().expand_words(flags_, name()));
-    words.insert(words.begin(), {"agent", "--data-dir=" + data_dir().string()});
-    for (const std::string& server : servers_) {
-      KEELSON_LET(link, drill().link(name(), server));
-      words.push_back("--server=" + link.authority());
-    }
-    if (token_.empty()) KEELSON_TRY(drill().retry([this] { return get_token(); }));
-    return Command{drill().keelson(words), {{"KEELSON_JOIN_TOKEN", token_}}};
-  }
-
-  Result<> get_token() {
-    const auto server = std::ranges::find_if(
-        servers_, [this](const std::string& one) { return drill().actor(one).running(); });
-    if (server == servers_.end()) return fail(Code::unavailable, "no server of {} runs", name());
-    KEELSON_LET(connection, drill().actor(*server).connection());
-    KEELSON_LET(made, connection->post(std::string(access::tokens_path),
-                                       {{"name", name()}, {"role", "node"}}));
-    token_ = resource::text_of(resource::member(made, "token"));
-    return {};
-  }
-
-  const Words servers_;
-  const Words flags_;
-  std::string token_;
-};
-
 MakeActor read_agent(Arguments& arguments) {
-  Words servers = arguments.has("servers") ? arguments.actors("servers", {Ability::objects})
-                                           : Words{arguments.actor("server", {Ability::objects})};
-  Words flags = arguments.words("flags", Words());
-  for (const std::string& flag : flags) {
-    if (!flag.starts_with("--data-dir") && !flag.starts_with("--server")) continue;
-    arguments.refuse("flags", fmt::format("may not have {}: a drill keeps to its own lab", flag));
-  }
-  return [servers = std::move(servers), flags = std::move(flags)](Drill& drill,
-                                                                  const std::string& name) {
-    return std::make_unique<AgentActor>(drill, name, servers, flags);
-  };
+  return read_joiner(arguments, {.command = {"agent"}, .upstream = "server", .role = "node"});
 }
 
 std::string variable_or_blank(const char* name) {

@@ -99,9 +99,9 @@ class KeyMover final : public set::Drainer {
 };
 
 controllers::Controllers controllers_of(SimulatedMachine& machine) {
-  const volume::KeeperOptions keeper{
-      machine.disk, story_node,
-      [&machine](const Key& key) { return machine.running.contains(key.name); }};
+  const volume::KeeperOptions keeper{machine.disk, story_node, [&machine](const Key& key) {
+                                       return machine.running.contains(key.name);
+                                     }};
   return {set::make_controller({.drainers = {{"keys", std::make_shared<KeyMover>(machine)}},
                                 .hooks_in_background = false}),
           std::make_shared<Switcher>(machine), volume::make_keeper(keeper),

@@ -136,13 +136,15 @@ class Shard {
 
 Result<int> run_shard(const Words& words) {
   const std::map<std::string, Result<> (Shard::*)() const> verbs = {
-      {"serve", &Shard::serve},     {"join", &Shard::join},     {"drain", &Shard::drain},
-      {"undrain", &Shard::undrain}, {"remove", &Shard::remove}, {"jam", &Shard::jam},
-      {"unjam", &Shard::unjam}, {"delayed-jam", &Shard::delayed_jam}};
+      {"serve", &Shard::serve},   {"join", &Shard::join},
+      {"drain", &Shard::drain},   {"undrain", &Shard::undrain},
+      {"remove", &Shard::remove}, {"jam", &Shard::jam},
+      {"unjam", &Shard::unjam},   {"delayed-jam", &Shard::delayed_jam}};
   const auto verb = words.size() == 2 ? verbs.find(words[1]) : verbs.end();
   if (verb == verbs.end()) {
-    return fail(Code::invalid_argument,
-                "run: shard SHARED_DIRECTORY serve|join|drain|undrain|remove|jam|delayed-jam|unjam");
+    return fail(
+        Code::invalid_argument,
+        "run: shard SHARED_DIRECTORY serve|join|drain|undrain|remove|jam|delayed-jam|unjam");
   }
   if (variable("KEELSON_VOLUME").empty() && !words[1].ends_with("jam")) {
     return fail(Code::invalid_argument, "shard {} runs only in a ProcessSet", words[1]);
