@@ -219,18 +219,22 @@ TEST_F(AutoscalerTest, says_why_it_cannot_scale) {
 }
 
 TEST_F(AutoscalerTest, a_preview_shows_new_bounds_and_asks_no_machine) {
-  add_set(2, 0.35);
+  add_set(4, 0.05);
   add_autoscaler();
+  run_for(100);
   const int calls = machines->calls;
   autoscaler::AutoscalerObject proposed = stored();
-  proposed.spec.min_replicas = 5;
+  proposed.spec.min_replicas = 2;
+  // By this spec a measurement is overdue, and the window may be forgotten.
+  proposed.spec.period = seconds(1);
+  proposed.spec.scale_down = autoscaler::Pace{.window = seconds(0)};
   ++proposed.metadata.generation;
   const auto preview = must(bed->runtime().preview({.objects = {encode(proposed).to_json()}}));
   ASSERT_EQ(preview.steps.size(), 1);
-  EXPECT_THAT(preview.steps[0].description, testing::HasSubstr("default/web from 2 to 5"));
+  EXPECT_THAT(preview.steps[0].description, testing::HasSubstr("default/web from 4 to 2"));
   EXPECT_EQ(machines->calls, calls);
   run_for(30);
-  EXPECT_EQ(count(), 2);
+  EXPECT_EQ(count(), 4);
 }
 
 }  // namespace
