@@ -14,9 +14,11 @@ namespace {
 // However many objects go, they bring at most one sweep in this time.
 constexpr std::chrono::seconds prompted_sweep_interval{1};
 
+// The cache may still hold, for another controller, what this one no longer keeps.
 bool has_vanished(const Input& subject, const Change& change) {
   return change.before && keeps(subject, *change.before) &&
-         (!change.after || change.after->metadata.uid != change.before->metadata.uid);
+         (!change.after || change.after->metadata.uid != change.before->metadata.uid ||
+          !keeps(subject, *change.after));
 }
 
 std::optional<Duration> earlier_of(std::optional<Duration> one, std::optional<Duration> other) {

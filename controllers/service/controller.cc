@@ -37,6 +37,19 @@ int number_of(const std::vector<NamedPort>& ports, const std::string& name) {
   return found == ports.end() ? 0 : found->port;
 }
 
+const Replica* replica_with(int number, const std::vector<Replica>& replicas) {
+  for (const Replica& replica : replicas) {
+    for (const auto& [name, own] : replica.ports) {
+      if (own == number) return &replica;
+    }
+  }
+  return nullptr;
+}
+
+bool is_judged(const ServiceObject& service) {
+  return service.observed_generation == service.metadata.generation;
+}
+
 class ServiceController final : public controllers::Controller<Service, ServiceView> {
  public:
   explicit ServiceController(std::shared_ptr<Gateway> gateway)
@@ -135,9 +148,16 @@ class ServiceController final : public controllers::Controller<Service, ServiceV
         (takes_any && std::ranges::count(service.spec.ports, number, &ServicePort::port) > 0)) {
       return "another port of this Service";
     }
+    const bool has_it = std::ranges::count(service.status.ports, number, &NamedPort::port) > 0;
+    // The proxy would take the port while the replica restarts, and keep it from ever starting.
+    const Replica* replica = has_it ? nullptr : replica_with(number, view.selected.replicas);
+    if (replica != nullptr) return "its replica " + replica->name;
+
     const Address own = *proxy_address(service.spec, host_, number);
     KEELSON_LET(others, context.find<Service>(port_index, std::to_string(number)));
     for (const ServiceObject& other : others) {
+      // The other may have been given the number for an address that it has since left.
+      if (has_it && is_judged(service) && !is_judged(other)) continue;
       const std::optional<Address> theirs = proxy_address(other.spec, host_, number);
       if (other.metadata.key() != service.metadata.key() && theirs &&
           (theirs->covers(own) || own.covers(*theirs))) {

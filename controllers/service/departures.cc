@@ -12,6 +12,17 @@ constexpr std::chrono::seconds quiet_time(dns_ttl_seconds);
 // A departure that nobody asks about for this long is over, or was called off.
 constexpr std::chrono::minutes departure_memory(1);
 
+// No machine serves a Service that is being deleted, whatever its status still says.
+bool lists_as_ready(const controllers::Object& service, const std::string& name) {
+  if (service.deleting()) return false;
+  for (const Json& replica : resource::member(service.content, "status", "replicas")) {
+    if (resource::text_of(resource::member(replica, "name")) == name) {
+      return resource::member(replica, "ready") == true;
+    }
+  }
+  return false;
+}
+
 class ServiceDepartures final : public process::Departures {
  public:
   explicit ServiceDepartures(std::shared_ptr<const Gateway> gateway)
@@ -63,12 +74,7 @@ class ServiceDepartures final : public process::Departures {
                             resource::member(service->content, "spec")));
       if (!has_labels(process.metadata, spec.selector)) continue;
       claim.is_selected = true;
-      for (const Json& replica : resource::member(service->content, "status", "replicas")) {
-        if (resource::text_of(resource::member(replica, "name")) == process.metadata.name &&
-            resource::member(replica, "ready") == true) {
-          claim.is_listed_as_ready = true;
-        }
-      }
+      if (lists_as_ready(*service, process.metadata.name)) claim.is_listed_as_ready = true;
       if (spec.headless) continue;
       for (const auto& [name, number] : target_ports(spec, process)) {
         claim.proxied_ports.insert(number);

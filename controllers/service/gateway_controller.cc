@@ -36,6 +36,8 @@ class GatewayController final
 
   void setup(controllers::Setup& setup) override {
     setup.subject().kind = controllers::shape_of<Service>().info();
+    // One that a finalizer holds back gets no more passes, so its list of replicas goes stale.
+    setup.subject().keep = [](const controllers::Metadata& service) { return !service.deleting(); };
     setup.workers = 1;
     setup.max_backoff = listen_again;
   }

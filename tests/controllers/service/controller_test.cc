@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "controllers/node/kind.h"
 #include "controllers/service/parts.h"
@@ -136,8 +137,9 @@ class ServiceTest : public testing::Test {
 size_t count_service_threads() {
   return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"),
                                [](const std::filesystem::directory_entry& task) {
-                                 const std::string name = read_file(task.path() / "comm");
-                                 return name == "keelson-dns\n" || name == "keelson-proxy\n";
+                                 std::string name;  // Empty if the thread has just ended.
+                                 std::ifstream(task.path() / "comm") >> name;
+                                 return name == "keelson-dns" || name == "keelson-proxy";
                                });
 }
 
@@ -232,6 +234,51 @@ TEST_F(ServiceTest, a_port_stays_with_its_service_through_a_restart) {
   must(bed->objects<Service>().remove("web"));
   run_for(seconds(3));
   EXPECT_TRUE(stored("earlier-by-name").is("Ready"));
+}
+
+TEST_F(ServiceTest, a_port_stays_with_its_service_when_another_moves_to_its_address) {
+  const int port = free_port();
+  add_replica("web-0", door.address().port());
+  add_service("web", port);
+  add_service("other", port, {{"address", "127.0.0.3"}});
+  ASSERT_TRUE(stored("other").is("Ready"));
+
+  // So that the Service that has the port gets its pass first.
+  must(Result<Json>(bed->client().patch({type_of<Service>(), "default", "web"},
+                                        {{"metadata", {{"labels", {{"a", "b"}}}}}})));
+  must(Result<Json>(bed->client().patch({type_of<Service>(), "default", "other"},
+                                        {{"spec", {{"address", "127.0.0.1"}}}})));
+  run_for(seconds(3));
+  EXPECT_TRUE(stored().is("Ready"));
+  EXPECT_THAT(condition("Listening", "other").message, HasSubstr("belongs to Service default/web"));
+}
+
+TEST_F(ServiceTest, never_takes_the_port_of_a_replica_that_is_restarting) {
+  const int port = free_port();
+  add_replica("web-0", port);
+  add_service("web", port);
+  EXPECT_FALSE(is_listening(on_loopback(port)));
+  EXPECT_EQ(condition("Listening").message,
+            fmt::format("port {} belongs to its replica web-0", port));
+
+  // A replica that comes later does not take the Service's port either.
+  add_service();
+  const int own = front().port();
+  add_replica("web-1", own);
+  EXPECT_EQ(front().port(), own);
+}
+
+TEST_F(ServiceTest, one_that_a_finalizer_holds_back_serves_nothing_and_holds_no_replica) {
+  add_replica("web-0", door.address().port());
+  add_service();
+  const service::Address address = front();
+  patch(type_of<Service>(), "web", {{"metadata", {{"finalizers", {"example.com/hold"}}}}});
+  must(bed->objects<Service>().remove("web"));
+  begin_leaving("web-0");
+  run_for(seconds(2));
+  ASSERT_TRUE(stored().deleting());
+  EXPECT_FALSE(is_listening(address));
+  EXPECT_EQ(is_in_use, false);
 }
 
 TEST_F(ServiceTest, follows_the_address_and_health_of_other_nodes) {
