@@ -32,6 +32,13 @@ std::vector<std::string> subject_fields(const X509* certificate, int field) {
   return values;
 }
 
+// A memory BIO never shrinks, so an idle connection would keep the size of its largest input.
+void shrink_input(SSL* session, std::size_t received_bytes) {
+  constexpr std::size_t kept_bytes = 2048;
+  if (received_bytes <= kept_bytes || BIO_ctrl_pending(SSL_get_rbio(session)) > 0) return;
+  if (BIO* fresh = BIO_new(BIO_s_mem())) SSL_set0_rbio(session, fresh);
+}
+
 }  // namespace
 
 Result<TlsSession> TlsSession::create(TlsContextPtr context) {
@@ -62,11 +69,16 @@ Result<> TlsSession::decrypt(std::string_view received, std::string& plain) {
   while ((count = SSL_read(session, record.data(), record.size())) > 0) {
     plain.append(record.data(), count);
     established_ = true;
-    if (BIO_ctrl_pending(SSL_get_rbio(session)) == 0 && SSL_has_pending(session) == 0) return {};
+    if (BIO_ctrl_pending(SSL_get_rbio(session)) == 0 && SSL_has_pending(session) == 0) break;
   }
-  const int outcome = SSL_get_error(session, count);
-  if (outcome != SSL_ERROR_WANT_READ && outcome != SSL_ERROR_ZERO_RETURN) return fail(last_error());
-  established_ = established_ || SSL_is_init_finished(session) == 1;
+  if (count <= 0) {
+    const int outcome = SSL_get_error(session, count);
+    if (outcome != SSL_ERROR_WANT_READ && outcome != SSL_ERROR_ZERO_RETURN) {
+      return fail(last_error());
+    }
+    established_ = established_ || SSL_is_init_finished(session) == 1;
+  }
+  shrink_input(session, received.size());
   return {};
 }
 

@@ -25,8 +25,8 @@ constexpr controllers::Backoff dial_backoff{std::chrono::milliseconds(100),
 constexpr std::chrono::seconds least_patience{5};
 // Of keys, messages and statuses. Escaping can make JSON several times as long.
 constexpr size_t most_request_bytes = size_t{128} << 10;
-// The hub holds a request of every site at once after it restarts, and keeps buffers of that size.
-// So they are small, unless there would be very many.
+// The hub holds a request of every site at once after it restarts. So they are small, unless there
+// would be very many.
 constexpr size_t least_request_bytes = size_t{8} << 10;
 constexpr size_t request_bytes_per_object = 64;
 
@@ -86,6 +86,10 @@ class DiallingLink final : public Link {
   net::HttpClient& instance(size_t turn) const { return *clients_[turn % clients_.size()]; }
   [[nodiscard]] std::chrono::seconds patience() const {
     return std::max(silence_.load(), least_patience);
+  }
+
+  [[nodiscard]] std::chrono::milliseconds beat() const {
+    return std::chrono::milliseconds(silence_.load()) / placement::beats_per_silence;
   }
 
   void note(std::optional<Trouble>& side, std::optional<Trouble> trouble) {
@@ -170,7 +174,10 @@ class DiallingLink final : public Link {
   void keep_reporting(const std::stop_token& stop) {
     int setbacks = 0;
     size_t turn = 0;
-    for (Instant next; reporter_alarm_.wait(stop, next);) {
+    // It dials once there is something to say. A handshake holds large buffers on the hub, so a
+    // fleet that starts together should not have two under way for each site.
+    Instant next = Steady::now() + beat();
+    while (reporter_alarm_.wait(stop, next)) {
       if (is_backing_off_ && Steady::now() < next) continue;
       const Result<bool> more = send_reports(instance(turn), stop);
       if (stop.stop_requested()) return;
@@ -178,8 +185,7 @@ class DiallingLink final : public Link {
       if (more) {
         setbacks = 0;
         note(reporting_trouble_, std::nullopt);
-        const auto beat = std::chrono::milliseconds(silence_.load()) / placement::beats_per_silence;
-        next = *more ? Instant() : Steady::now() + beat;
+        next = *more ? Instant() : Steady::now() + beat();
         continue;
       }
       next = after_setbacks(++setbacks);

@@ -55,11 +55,27 @@ void Follower::beat_later(std::chrono::seconds silence) {
   });
 }
 
+bool Follower::write_part(const Line& line, std::string& out) {
+  if (line.drops) {
+    out += placement::drop_line(line.item->key);
+    return true;
+  }
+  const std::string_view text = line.item->line;
+  const std::string_view part = text.substr(line_bytes_sent_, mailbox_part_bytes - out.size());
+  out += part;
+  line_bytes_sent_ += part.size();
+  if (line_bytes_sent_ < text.size()) return false;
+  line_bytes_sent_ = 0;
+  out += '\n';
+  return true;
+}
+
 net::Pull Follower::pull(std::string& out) {
   std::unique_lock lock(mutex_);
   const BundlePtr wanted = wanted_;
   const std::chrono::seconds silence = silence_;
-  const bool beats = std::exchange(beat_due_, false);
+  const bool beats = line_bytes_sent_ == 0 && std::exchange(beat_due_, false);
+  const bool owes_beat = beat_due_;
   lock.unlock();
 
   if (beats) {
@@ -73,16 +89,15 @@ net::Pull Follower::pull(std::string& out) {
     sent_ = wanted;
     owes_end_ = true;
   }
-  for (; !lines_.empty(); lines_.pop_front()) {
+  while (!lines_.empty()) {
     if (out.size() >= mailbox_part_bytes) {
       exchange_->post([&exchange = *exchange_] { exchange.wake(); });
       return net::Pull::idle;
     }
-    const auto& [item, drops] = lines_.front();
-    drops ? out.append(placement::drop_line(item->key)) : out.append(item->line).append("\n");
+    if (write_part(lines_.front(), out)) lines_.pop_front();
   }
   if (std::exchange(owes_end_, false)) out += placement::end_line(sent_->items.size(), sent_->sum);
-  return wanted && wanted != sent_ ? net::Pull::more : net::Pull::idle;
+  return owes_beat || (wanted && wanted != sent_) ? net::Pull::more : net::Pull::idle;
 }
 
 }  // namespace keelson::hub

@@ -32,6 +32,8 @@ class Follower final : public net::BodySource, public std::enable_shared_from_th
   };
 
   void beat_later(std::chrono::seconds silence);
+  // True once the line is complete.
+  [[nodiscard]] bool write_part(const Line& line, std::string& out);
 
   const net::ExchangePtr exchange_;
   const std::string hub_id_;
@@ -44,6 +46,7 @@ class Follower final : public net::BodySource, public std::enable_shared_from_th
   // On the loop only.
   placement::BundlePtr sent_;  // Once `lines_` is empty.
   std::deque<Line> lines_;
+  size_t line_bytes_sent_ = 0;  // Of the first. A heartbeat waits for the rest.
   bool owes_end_ = false;
   uint64_t beats_ = 0;
 };

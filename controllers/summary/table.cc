@@ -97,12 +97,16 @@ Table::Input Table::add(const placement::Site& site, const placement::Item& item
     ++input.failure->second;
   } else if (std::optional<Contribution>& contribution = *outcome) {
     input.group = &*groups_.try_emplace(std::move(contribution->group)).first;
-    input.values = std::move(contribution->values);
+    const Values& values = contribution->values;
     Group& group = input.group->second;
     ++group.inputs;
-    group.tallies.resize(input.values.size());
-    for (size_t i = 0; i < input.values.size(); ++i) {
-      if (const auto& value = input.values[i]) ++group.tallies[i][*value];
+    group.tallies.resize(values.size());
+    input.counted.resize(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      const auto& value = values[i];
+      if (!value) continue;
+      input.counted[i] = &*group.tallies[i].try_emplace(*value, 0).first;
+      ++input.counted[i]->second;
     }
   }
   return input;
@@ -114,9 +118,10 @@ void Table::retract(const Input& input) {
   }
   if (input.group == nullptr) return;
   Group& group = input.group->second;
-  for (size_t i = 0; i < input.values.size(); ++i) {
-    const auto& value = input.values[i];
-    if (value && --group.tallies[i][*value] == 0) group.tallies[i].erase(*value);
+  for (size_t i = 0; i < input.counted.size(); ++i) {
+    Tally& tally = group.tallies[i];
+    Tally::value_type* counted = input.counted[i];
+    if (counted != nullptr && --counted->second == 0) tally.erase(tally.find(counted->first));
   }
   if (--group.inputs == 0) groups_.erase(groups_.find(input.group->first));
 }

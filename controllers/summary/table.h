@@ -43,7 +43,7 @@ class Table {
   struct Input {
     Groups::value_type* group = nullptr;
     Failures::value_type* failure = nullptr;
-    Values values;
+    absl::InlinedVector<Tally::value_type*, 2> counted;  // In each tally, or null.
   };
   using Inputs = absl::flat_hash_map<std::string, Input>;
 

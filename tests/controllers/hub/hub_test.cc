@@ -1,5 +1,6 @@
 // A hub and a link in one process, on a store whose reads can be made to fail.
 #include <atomic>
+#include <future>
 #include <mutex>
 
 #include "api/net/http_client.h"
@@ -150,6 +151,41 @@ TEST_F(HubAndLink, a_mailbox_that_is_too_large_is_not_sent) {
   const auto stream = must(must(net::HttpClient::create(address))->open({}));
   EXPECT_EQ(must(stream->read_line()), "hub h 1");
   EXPECT_EQ(must(stream->read_line()), "hub h 1");
+}
+
+TEST_F(HubAndLink, a_large_object_goes_out_in_small_parts_with_no_heartbeat_inside) {
+  // A closed exchange leaves all the pulling to the test.
+  std::promise<net::ExchangePtr> asked;
+  const net::Endpoint address =
+      must(server.listen({.host = "127.0.0.1"}, [&](const net::ExchangePtr& exchange) {
+        exchange->on_close([&asked, exchange] { asked.set_value(exchange); });
+        exchange->respond(net::text_response(200, ""));
+      }));
+  must(must(net::HttpClient::create(address))->send({}));
+  const auto follower =
+      std::make_shared<hub::Follower>(asked.get_future().get(), "h", Subscription());
+  Scene scene;
+  scene.apply({make::location("a"), make::name_space("shop"), make::placement_of("all", "shop"),
+               make::config_map("shop", "m", std::string(100'000, 'x'))});
+
+  Receiver receiver({});
+  std::optional<Contents> contents;
+  std::chrono::seconds silence{};
+  net::Pull state{};
+  std::string part;
+  while (!contents) {
+    follower->offer(scene.site("a").bundle, ++silence);
+    part.clear();
+    state = follower->pull(part);
+    ASSERT_LT(part.size(), 8192);
+    contents = must(receiver.take(part));
+  }
+  EXPECT_EQ(contents->sum, scene.site("a").bundle->sum);
+  EXPECT_EQ(state, net::Pull::more);
+  part.clear();
+  follower->pull(part);
+  EXPECT_EQ(part, hub_line("h", silence));
+  server.stop();
 }
 
 TEST_F(HubAndLink, delivering_a_change_writes_nothing) {
