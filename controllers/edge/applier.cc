@@ -130,6 +130,19 @@ placement::Instant Applier::next_work() const {
 }
 
 Result<std::optional<ReportChanges>> Applier::work() {
+  auto changes = catch_up();
+  if (changes) return changes;
+  for (auto& [key, report] : reports_) {
+    if (report.state != State::applied) continue;
+    report = {.digest = report.digest,
+              .generation = report.generation,
+              .message = "the site cannot read its store; its log says why"};
+    due_.insert(key);
+  }
+  return changes;
+}
+
+Result<std::optional<ReportChanges>> Applier::catch_up() {
   KEELSON_TRY(follow_store());
   if (!contents_) return std::nullopt;
   if (placement::Steady::now() >= retry_at_) {
@@ -154,7 +167,8 @@ Applier::Phase Applier::phase_of(const std::string& key) const {
   const bool is_wanted = contents_->parcels.contains(key);
   if (is_container(name)) return is_wanted ? Phase::containers : Phase::container_removals;
   if (!is_wanted) return Phase::removals;
-  return is_setting(name) ? Phase::settings : Phase::others;
+  // A target that found no Autoscaler would be scaled back to the hub's count.
+  return is_setting(name) || name.is(autoscalers()) ? Phase::settings : Phase::others;
 }
 
 Result<> Applier::run_phase(Phase phase) {

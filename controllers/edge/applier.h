@@ -27,7 +27,8 @@ class Applier {
       : client_(client), wake_(std::move(wake)) {}
 
   void want(placement::Contents contents, Source source);
-  // Empty while there is no mailbox. After a failure, call it again later.
+  // Empty while there is no mailbox. After a failure, call it again later; until that succeeds,
+  // `reports` vouches for nothing.
   [[nodiscard]] Result<std::optional<ReportChanges>> work();
   [[nodiscard]] placement::Instant next_work() const;
   [[nodiscard]] const std::map<std::string, placement::Report>& reports() const { return reports_; }
@@ -47,6 +48,7 @@ class Applier {
     std::optional<placement::Report> report;
   };
 
+  [[nodiscard]] Result<std::optional<ReportChanges>> catch_up();
   [[nodiscard]] Result<> follow_store();
   void notice(const resource::KindInfo& kind, const Json& object, bool gone);
   [[nodiscard]] Phase phase_of(const std::string& key) const;

@@ -144,14 +144,20 @@ class FollowingSite final : public Site {
     lock.unlock();
 
     if (arrived) applier_.want(std::move(*arrived), Applier::Source::hub);
-    KEELSON_LET(changes, applier_.work());
-    if (link != nullptr && changes) {
-      if (!std::exchange(has_reported_, true)) {
-        changes->insert(applier_.reports().begin(), applier_.reports().end());
+    auto worked = applier_.work();
+    const auto& all = applier_.reports();
+    if (!worked) {
+      // The link goes on beating, so the hub would take the last reports for the present ones.
+      if (link != nullptr && std::exchange(has_reported_, false)) {
+        link->report(ReportChanges(all.begin(), all.end()));
       }
+      return fail(worked.error());
+    }
+    if (std::optional<ReportChanges>& changes = *worked; link != nullptr && changes) {
+      if (!std::exchange(has_reported_, true)) changes->insert(all.begin(), all.end());
       link->report(std::move(*changes));
     }
-    return store_uplink(client_, standing, applier_.reports());
+    return store_uplink(client_, standing, all);
   }
 
   resource::Client& client_;

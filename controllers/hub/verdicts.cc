@@ -121,20 +121,21 @@ Mailbox::Reported reported_entry(const Site& site, const std::string& key, const
 }  // namespace
 
 std::optional<Verdict> judge_location(const Site& site) {
-  if (site.contact == Contact::awaited) return std::nullopt;
+  if (site.contact == Contact::awaited && !site.bundle->is_too_large) return std::nullopt;
   Condition condition = ready(contact_name(site));
   if (site.contact == Contact::other_hub) {
     condition = not_ready(contact_name(site),
                           "the site follows a hub with another store, and keeps what it has from "
                           "that; its log says how to make it follow this one");
-  } else if (!site.is_online()) {
-    condition = not_ready(contact_name(site), "the site does not report; it keeps what it has");
   } else if (site.bundle->is_too_large) {
+    // Before silence, since a site that has never had a mailbox has nothing to report.
     condition =
         not_ready("TooLarge",
                   fmt::format("its Placements select more than {} objects or {} MiB, so the site "
                               "gets no changes until they select less",
                               placement::max_mailbox_objects, placement::max_mailbox_bytes >> 20));
+  } else if (!site.is_online()) {
+    condition = not_ready(contact_name(site), "the site does not report; it keeps what it has");
   }
   return Verdict{.generation = site.location.generation, .conditions = {std::move(condition)}};
 }

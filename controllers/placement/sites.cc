@@ -134,7 +134,8 @@ Result<Receipt> Sites::hear(const std::string& name, Reports reports, Instant no
     return fail(Code::conflict, "the hub does not know this session");
   }
   site.last_heard = now;
-  expect_by(site, now);
+  // Otherwise a site that never gets as far as a whole report would keep its last stored status.
+  if (reports.complete || is_stranger) expect_by(site, now);
   if (is_stranger) {
     if (site.contact != Contact::other_hub) clear_reports(site);
     set_contact(site, Contact::other_hub);

@@ -1,6 +1,8 @@
 // What a site does to its store, and above all what it never deletes.
 #include "controllers/edge/applier.h"
 
+#include <thread>
+
 #include "tests/controllers/placement/scene.h"
 
 namespace keelson::edge {
@@ -22,6 +24,13 @@ class MeddlingClient final : public controllers::ForwardingClient {
     if (before_removal && commit.writes.front().verb == resource::Verb::remove) {
       std::exchange(before_removal, nullptr)();
     }
+    if (commit.writes.front().ref.type == slow) {
+      delayed_ = std::jthread([this, commit = std::move(commit), done = std::move(done)]() mutable {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        ForwardingClient::commit_async(std::move(commit), std::move(done));
+      });
+      return;
+    }
     ForwardingClient::commit_async(std::move(commit), std::move(done));
   }
   resource::Reply<resource::List> list(const resource::Type& type,
@@ -34,7 +43,21 @@ class MeddlingClient final : public controllers::ForwardingClient {
 
   std::function<void()> before_removal;
   resource::Type unreadable;
+  resource::Type slow;  // Later commits overtake those of this kind.
+
+ private:
+  std::jthread delayed_;
 };
+
+Json autoscaler_definition() {
+  return Json::parse(R"({
+    "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+    "metadata": {"name": "autoscalers.keelson.dev"},
+    "spec": {"group": "keelson.dev", "scope": "Namespaced",
+      "names": {"kind": "Autoscaler", "plural": "autoscalers"},
+      "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema":
+        {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}})");
+}
 
 class Applying : public testing::Test {
  protected:
@@ -91,7 +114,8 @@ class Applying : public testing::Test {
   const Json map = make::config_map("shop", "m");
   const Json definition = make::widget_definition();
   const Json widget = make::widget("shop", "w");
-  const std::unique_ptr<controllers::ScratchStore> store = placement::open_hub_store();
+  const std::unique_ptr<controllers::ScratchStore> store =
+      must(controllers::ScratchStore::open({.builtin_definitions = {autoscaler_definition()}}));
   MeddlingClient client{&store->client()};
   std::optional<Applier> applier{std::in_place, client, [] {}};
 };
@@ -252,6 +276,30 @@ TEST_F(Applying, ready_means_ready_for_the_present_generation) {
   deliver({shop, definition, make::widget("shop", "w", 2)});
   EXPECT_FALSE(report(widget).ready);
   EXPECT_THAT(report(widget).status, HasSubstr("Ready"));
+}
+
+TEST_F(Applying, putting_an_autoscaler_back_does_not_scale_its_target_down) {
+  Json autoscaler = make::keelson_object("Autoscaler", "a",
+                                         {{"scaleTargetRef", {{"kind", "Widget"}, {"name", "w"}}}});
+  autoscaler["metadata"]["namespace"] = "shop";
+  deliver({shop, definition, widget, autoscaler});
+  must<Json>(client.patch(ref_for(widget), {{"spec", {{"size", 5}}}}));
+  client.slow = ref_for(autoscaler).type;
+  must<Json>(client.remove(ref_for(autoscaler)));
+  EXPECT_TRUE(settles([&] { return is_intact(autoscaler); }));
+  EXPECT_EQ(live(widget)["spec"]["size"], 5);
+}
+
+TEST_F(Applying, a_site_that_cannot_read_its_store_vouches_for_nothing) {
+  deliver({shop, map});
+  client.unreadable = resource::types::secrets();
+  write(definition);  // So that every kind is read again.
+  ASSERT_TRUE(test::eventually([&] { return !applier->work(); }));
+  EXPECT_EQ(report(map).state, State::pending);
+  EXPECT_FALSE(report(map).ready);
+
+  client.unreadable = {};
+  EXPECT_TRUE(settles([&] { return report(map).ready; }));
 }
 
 TEST(Copy, of_a_volume_keeps_the_node_that_the_site_gave_it) {

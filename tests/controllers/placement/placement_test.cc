@@ -122,6 +122,23 @@ TEST(Sites, a_site_is_online_from_its_whole_report_until_it_falls_silent) {
   EXPECT_EQ(scene.site("a").contact, Contact::silent);
 }
 
+TEST(Sites, a_site_that_beats_but_never_reports_on_everything_falls_silent) {
+  Scene scene;
+  scene.apply({make::location("a")});
+  scene.report("a", {});
+  must(scene.sites.hear("a", {.session = 7, .first = true}, scene.now + default_silence / 2));
+  scene.sites.expire(scene.now + default_silence);
+  EXPECT_EQ(scene.site("a").contact, Contact::silent);
+}
+
+TEST(Sites, a_mailbox_that_is_too_large_is_named_though_its_site_has_never_had_one) {
+  Site site{.bundle = std::make_shared<const Bundle>(Bundle{.is_too_large = true})};
+  for (const Contact contact : {Contact::awaited, Contact::silent, Contact::online}) {
+    site.contact = contact;
+    EXPECT_EQ(hub::judge_location(site).value().conditions.at(0).reason, "TooLarge");
+  }
+}
+
 TEST(Sites, a_report_counts_only_for_the_body_that_it_is_about) {
   Scene scene;
   const std::string key = "configmaps/shop/m";
