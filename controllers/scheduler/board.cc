@@ -102,6 +102,7 @@ Board::Placed Board::as_stored(const process::ProcessObject& process) {
           .booked = is_active ? room : std::string(),
           .is_deleting = process.deleting(),
           .is_fenced = status.fenced,
+          .has_volume = !process.spec.volume.empty(),
           .is_active = is_active,
           .is_ready = process.is(process::ready_condition)};
 }

@@ -105,6 +105,7 @@ class Board {
     bool is_tentative = false;  // The store has another `node` at `version`.
     bool is_deleting = false;
     bool is_fenced = false;
+    bool has_volume = false;
     bool is_active = false;  // It has not ended for good.
     bool is_ready = false;
     bool is_stuck = false;  // It should leave its node, and cannot.

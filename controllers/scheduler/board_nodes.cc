@@ -49,7 +49,10 @@ std::optional<NodeVerdict::State> ready_state(const node::NodeObject& node,
 bool Board::is_wanted(const std::string& name, const Key& key) const {
   const auto found = placed_.find(key);
   if (found == placed_.end()) return false;
-  return found->second.node == name || (found->second.node.empty() && is_own(name));
+  const Placed& placed = found->second;
+  if (placed.node == name) return true;
+  // The server adopts what runs beside it, also from under its old name. A Volume does not follow.
+  return is_own(name) && (placed.node.empty() || (is_gone(placed.node) && !placed.has_volume));
 }
 
 // Whether a leader that had only the store would presume all that this one knows. A node keeps
@@ -183,7 +186,9 @@ NodeVerdict Board::decide(const node::NodeObject& node, int64_t anchor, Instant 
     status.capacity = facts->capacity;
     status.machine = account.machine;
     status.holds_store = account.is_own;
-    status.lost_after_ms = account.is_own ? 0 : timing_.lost.count();
+    // While a longer lease may still be running, the next leader must know of it too.
+    if (account.lost_after == timing_.lost) status.lost_after_ms = timing_.lost.count();
+    if (account.is_own) status.lost_after_ms = 0;
     verdict.is_member = !account.is_own && !account.is_out;
   }
   verdict.new_labels[node::name_label] = name;

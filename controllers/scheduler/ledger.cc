@@ -129,6 +129,9 @@ Possible<> Ledger::take_report(const node::Message& message, Instant now) {
   }
   account.machine = message.machine;
   account.boot = message.boot;
+  // A shim keeps the longest lease that it has seen, which may be from a leader with other times.
+  account.lost_after = std::max(timing_.lost, std::chrono::ceil<std::chrono::milliseconds>(
+                                                  account.heard + account.lost_after - now));
   account.heard = now;
   account.contact = Contact::heard;
   account.spared_until.reset();
@@ -136,7 +139,6 @@ Possible<> Ledger::take_report(const node::Message& message, Instant now) {
 
   account.stamp = message.stamp;
   account.facts = report.facts;
-  account.lost_after = timing_.lost;
   account.is_complete = true;
   awaited_.erase(name);
   const bool in_doubt = is_in_doubt(now);

@@ -31,6 +31,14 @@ bool owns_its_name(const std::vector<NodeObject>& nodes, const OwnNode& own) {
          });
 }
 
+// A Process that cannot be read fails its own passes, and no others. It counts as running unfenced.
+process::ProcessObject outline_of(const controllers::Object& object) {
+  process::ProcessObject process;
+  process.metadata = object.metadata;
+  process.status.node = resource::text_of(resource::member(object.content, "status", "node"));
+  return process;
+}
+
 class Opener {
  public:
   Opener(const SchedulerOptions& options, const leader::Term& term, resource::Client& client,
@@ -45,8 +53,9 @@ class Opener {
     KEELSON_TRY(read_nodes());
     KEELSON_TRY(judge_history());
     KEELSON_TRY(store_the_forgotten());
-    auto board =
-        std::make_unique<Board>(options_.timing, options_.own, term_.since, head.version.value);
+    // Not from the start of the term: no node was answered or refused while the store was opening.
+    auto board = std::make_unique<Board>(options_.timing, options_.own, options_.clock->elapsed(),
+                                         head.version.value);
     if (has_own_name_) board->claim_own_node();
     for (NodeObject& node : nodes_) KEELSON_TRY(admit(node, *board));
     KEELSON_TRY(each_process(context, [&](const process::ProcessObject& process) {
@@ -225,8 +234,8 @@ Result<> each_process(controllers::Context& context,
                       absl::FunctionRef<void(const process::ProcessObject&)> visit) {
   KEELSON_LET(objects, context.list_objects(controllers::type_of<process::Process>(), {}));
   for (const controllers::ObjectPtr& object : objects) {
-    KEELSON_LET(process, controllers::decode<process::Process>(*object));
-    visit(process);
+    const auto process = controllers::decode<process::Process>(*object);
+    process ? visit(*process) : visit(outline_of(*object));
   }
   return {};
 }

@@ -50,6 +50,7 @@ class Leader : public testing::Test {
   void restart() {
     stop();
     leadership = leader::sole_leadership(*clock);
+    clock->advance(start_takes);
     SchedulerOptions options{.timing = timing, .leadership = leadership.get(), .clock = clock};
     if (own) {
       options.own = own;
@@ -212,6 +213,7 @@ class Leader : public testing::Test {
   const seconds lost_after = std::chrono::ceil<seconds>(timing.lost);
   std::optional<OwnNode> own;
   bool is_reachable = false;
+  seconds start_takes{};
   test::ScratchDir scratch;
   Path data_dir = scratch / "data";
   std::map<std::string, Machine> machines;

@@ -144,6 +144,21 @@ TEST_F(Losing, a_new_leader_places_at_once_but_waits_out_the_longest_lease_befor
   EXPECT_EQ(where("web"), "b");
 }
 
+TEST_F(Losing, a_shorter_lease_does_not_cut_short_the_one_that_a_shim_still_has) {
+  run_on_a("web");
+  timing = node::Timing::scaled_to(seconds(6));
+  for (int leaders = 0; leaders < 2; ++leaders) {
+    restart();
+    join({"a", "b"});
+  }
+  machines["a"].is_cut_off = true;
+  pass(lost_after - seconds(1));
+  EXPECT_EQ(where("web"), "a");
+  pass(seconds(1));
+  EXPECT_EQ(where("web"), "b");
+  EXPECT_EQ(must(nodes().get("b")).value().status.lost_after_ms, timing.lost.count());
+}
+
 TEST_F(Losing, a_fence_that_is_being_changed_does_not_make_the_next_leader_doubt_the_node) {
   run_on_a("web");
   machines["a"].holds["web"] = false;
@@ -256,6 +271,15 @@ TEST_F(Losing, a_restored_shared_store_waits_out_the_nodes_that_it_may_have_forg
   EXPECT_EQ(claim("a", "web").refusal, "");
 }
 
+TEST_F(Losing, a_slow_start_does_not_use_up_the_wait_for_forgotten_nodes) {
+  join({"a", "b"});
+  declare("web", {.node = "a"});
+  start_takes = 2 * lost_after;
+  restore(must(store->backup()));
+  pass(lost_after - seconds(1));
+  EXPECT_EQ(claim("a", "web").refusal, "AwaitingNodes");
+}
+
 TEST_F(Losing, a_copied_directory_waits_out_forgotten_nodes_once_and_a_restart_never_does) {
   is_reachable = true;
   embed();
@@ -332,6 +356,18 @@ TEST_F(Losing, a_lone_server_on_another_machine_takes_over_but_one_among_nodes_d
   EXPECT_EQ(where("web"), "next");
   EXPECT_FALSE(must(nodes().get("server")));
   start("web");
+}
+
+TEST_F(Losing, a_process_that_cannot_be_read_is_left_running_and_holds_up_no_other) {
+  run_on_a("odd");
+  // The schema takes any two digits for the offset, and no clock does.
+  patch_status("odd", {{"startTime", "2026-01-01T00:00:00+99:99"}});
+  ASSERT_FALSE(processes().get("odd"));
+  restart();
+  EXPECT_TRUE(beat("a").unwanted.empty());
+  beat("b");
+  declare("new");
+  start("new");
 }
 
 TEST_F(Losing, a_message_that_makes_no_sense_is_refused) {

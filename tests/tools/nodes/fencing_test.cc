@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "controllers/node/identity.h"
 #include "controllers/node/kind.h"
 #include "controllers/runtime/typed_client.h"
 #include "controllers/shim/protocol.h"
@@ -233,6 +234,26 @@ TEST_F(Fenced, a_plan_says_where_a_process_would_go_and_why_not) {
   process.spec.requests = process::Requests{.memory = "60Ti"};
   EXPECT_THAT(plan_of(process),
               testing::HasSubstr("a has too little memory to spare; server is cordoned"));
+}
+
+TEST(NodeFlags, a_lone_server_keeps_its_programs_under_a_new_name) {
+  const test::ScratchDir records;
+  test::Plane plane;
+  const auto client = plane.client();
+  const controllers::TypedClient<process::Process> processes(*client);
+  ProcessObject job = test::witness("job", records.path());
+  job.spec.restart_policy = process::RestartPolicy::never;
+  must(processes.create(job));
+  const int pid = await_life(records / "job").pid;
+
+  plane.stop();
+  must(must(Identity::find(plane.data_dir(), "renamed")).save(plane.data_dir()));
+  plane.start();
+  ASSERT_TRUE(eventually([&] {
+    job = processes.get("job").value_or(std::nullopt).value_or(ProcessObject());
+    return job.status.node == "renamed" && job.is(process::ready_condition);
+  }));
+  EXPECT_EQ(job.status.pid, pid);
 }
 
 TEST(NodeFlags, times_under_which_two_copies_could_run_are_refused) {
