@@ -41,6 +41,7 @@ class Stage final : public Drill {
   // Puts the links between the two in `state` until the returned call. An empty `other` is
   // everyone.
   [[nodiscard]] std::function<void()> cut(std::string one, std::string other, LinkState state);
+  [[nodiscard]] bool has_link(const std::string& one, const std::string& other) const;
 
   // Fails if the drill has been interrupted, or an actor has ended with an error by itself.
   [[nodiscard]] Result<> check_actors();
@@ -85,6 +86,7 @@ class Stage final : public Drill {
   void* find_state(std::type_index type, std::shared_ptr<void> (*make)()) override;
   [[nodiscard]] Result<net::Endpoint> open_link(const Ends& ends, net::Endpoint listen,
                                                 const net::Endpoint& target);
+  [[nodiscard]] static bool covers(const Ends& cut, const Ends& link);
   void apply_cuts();
 
   const Script& script_;

@@ -82,14 +82,26 @@ std::function<void()> Stage::cut(std::string one, std::string other, LinkState s
   };
 }
 
-void Stage::apply_cuts() {
-  const auto covers = [](const Ends& cut, const std::string& one, const std::string& other) {
+bool Stage::covers(const Ends& cut, const Ends& link) {
+  const auto one_way = [&](const std::string& one, const std::string& other) {
     return cut.first == one && (cut.second.empty() || cut.second == other);
   };
+  return one_way(link.first, link.second) || one_way(link.second, link.first);
+}
+
+bool Stage::has_link(const std::string& one, const std::string& other) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [ends, proxy] : links_) {
+    if (covers({one, other}, ends)) return true;
+  }
+  return false;
+}
+
+void Stage::apply_cuts() {
   for (const auto& [ends, proxy] : links_) {
     LinkState state = LinkState::open;
     for (const auto& [cut, how] : cuts_) {
-      if (covers(cut, ends.first, ends.second) || covers(cut, ends.second, ends.first)) state = how;
+      if (covers(cut, ends)) state = how;
     }
     proxy->set(state);
   }

@@ -100,9 +100,17 @@ Step read_partition(Arguments& arguments) {
     for (const std::string& other : others) {
       mends.push_back(stage.cut(actor, other, silent ? LinkState::silent : LinkState::refusing));
     }
-    stage.inflict("partition", victim, text, [mends] {
+    stage.inflict("partition", victim, text, [&stage, actor, others, mends]() -> Result<> {
       for (const auto& mend : mends) mend();
-      return Result<>();
+      // A link may have been made while the partition lasted, so only now is this certain.
+      for (const std::string& other : others) {
+        if (stage.has_link(actor, other)) continue;
+        return fail(
+            Code::failed_precondition,
+            "the partition cut nothing: {} reaches {} through no load or $(drill.link.NAME)",
+            other.empty() ? "everyone" : other, actor);
+      }
+      return {};
     });
     return Result<>();
   });

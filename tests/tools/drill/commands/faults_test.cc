@@ -34,6 +34,10 @@ steps:
               Passes());
 }
 
+TEST_F(Faults, a_partition_that_cuts_nothing_is_no_pass) {
+  EXPECT_THAT(drill("steps: [partition: {for: 1ms}]"), FailsWith("the partition cut nothing"));
+}
+
 TEST_F(Faults, a_kill_spares_the_programs_unless_it_is_of_the_machine) {
   EXPECT_THAT(drill(R"yaml(
 start:

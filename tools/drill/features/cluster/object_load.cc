@@ -27,6 +27,7 @@ std::optional<std::string> missing_from(const Some& some, const Others& others,
 }  // namespace
 
 Result<> ObjectLoad::start(const Clients& clients) {
+  if (watcher_.joinable()) return {};  // A second set of writers would repeat the names.
   KEELSON_LET(before, clients.at(0)->list(resource::types::config_maps(), {}, {.limit = 1}));
   watcher_ = std::jthread([this, client = clients[0], after = before.version](
                               const std::stop_token& stop) { follow(*client, after, stop); });
