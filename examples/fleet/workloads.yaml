@@ -15,9 +15,9 @@ apiVersion: keelson.dev/v1
 kind: Process
 metadata: {name: till, namespace: till}
 spec:
-  command: [sh, -c, 'while true; do echo "coffee costs $COFFEE"; sleep 5; done']
-  envFrom:
-    - configMapRef: {name: prices}
+  command: [sh, -c, 'while true; do echo "coffee costs `cat $KEELSON_FILES/coffee`"; sleep 5; done']
+  files:    # Unlike variables, files are updated while it runs.
+    - {path: coffee, configMapKeyRef: {name: prices, key: COFFEE}}
 ---
 apiVersion: v1
 kind: Namespace

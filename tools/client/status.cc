@@ -65,6 +65,7 @@ std::string size_text(const Json& bytes) {
 
 std::string age_text(const Json& seconds) {
   const absl::Duration age = absl::Seconds(seconds.get<int64_t>());
+  if (age == absl::ZeroDuration()) return "0s";
   return absl::FormatDuration(age < absl::Hours(1) ? age : absl::Trunc(age, absl::Minutes(1)));
 }
 

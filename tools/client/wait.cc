@@ -84,6 +84,7 @@ Readiness readiness_of(const resource::KindInfo& kind, const Json& object) {
     if (holds_up(condition))
       return {phase == "Failed" ? State::failed : State::pending, condition_text(condition)};
   }
+  if (phase == "Pending") return {State::pending, "its phase is Pending"};
   return phase == "Failed" ? Readiness{State::failed, "its phase is Failed"} : Readiness{};
 }
 

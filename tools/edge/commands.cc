@@ -102,6 +102,7 @@ void add_edge_command(CLI::App& app) {
   make_serve_command(command, [options](PlaneOptions& plane) { plane.edge = *options; });
   // Nothing dials a site, so it need not take a well-known port.
   command.get_option("--listen")->default_val("127.0.0.1:0");
+  command.get_option("--history-size")->remove_excludes(command.get_option("--store"));
   for (const char* name : {"--store", "--store-ca", "--store-cert", "--store-key", "--advertise",
                            "--leader-timeout"}) {
     if (CLI::Option* shared = command.get_option_no_throw(name)) shared->group("");

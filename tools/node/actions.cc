@@ -110,7 +110,9 @@ Result<> await_drained(const Session& session, const NodeFlags& flags, bool unti
 }
 
 Result<int> report_node(const NodeFlags& flags, std::string_view what) {
-  print(fmt::format("node/{} {}\n", escaped(flags.name), what));
+  print(flags.output.empty()
+            ? fmt::format("node/{} {}\n", escaped(flags.name), what)
+            : to_document({{"name", flags.name}, {"outcome", what}}, flags.output));
   return 0;
 }
 

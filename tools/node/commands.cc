@@ -65,6 +65,7 @@ void add_node_commands(CLI::App& app) {
     command.footer(fmt::format("{}{}Example:\n  keelson node {}{} --data-dir D", more,
                                more.empty() ? "" : "\n\n", verb, takes_name ? " worker-1" : ""));
     add_target_flags(command, flags->target);
+    add_output_flag(command, flags->output);
     on_run(command, [flags, run]() -> Result<int> {
       KEELSON_LET(code, run(*flags));
       KEELSON_TRY(flush_output());
@@ -76,9 +77,7 @@ void add_node_commands(CLI::App& app) {
   CLI::App& token = add("token", "Print a token with which one machine can join under this name",
                         run_node_token, "Give it to `keelson agent` on that machine.");
   add_duration_flag(token, "--ttl", flags->ttl, "How long it can be used");
-  add_output_flag(token, flags->output);
-  add_output_flag(add("list", "Show the nodes, and how full they are", run_node_list),
-                  flags->output);
+  add("list", "Show the nodes, and how full they are", run_node_list);
   add("cordon", "Place nothing new on a node", run_node_cordon);
   add("uncordon", "Put a node back in service, after cordon, drain or out", run_node_uncordon);
   add_duration_flag(add("drain", "Cordon a node, and move its Processes elsewhere", run_node_drain,

@@ -18,6 +18,7 @@ struct RecoveryFlags {
   bool salvage = false;
   bool skip_hash_check = false;
   bool users_from_backup = false;
+  std::optional<std::string> at;
   std::optional<std::string> revision;
   std::optional<std::string> time;
   std::optional<std::string> from;

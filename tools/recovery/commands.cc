@@ -62,10 +62,9 @@ void add_backup(CLI::App& parent) {
 void add_restore(CLI::App& parent) {
   auto [app, flags, data_dir] = add_command(
       parent, "restore", "Make a stopped server's store from a backup",
-      std::string(
-          "Examples:\n"
-          "  keelson restore monday.db --data-dir /var/lib/keelson --replace\n"
-          "  keelson restore /mnt/archive --time \"10m ago\" --data-dir /var/lib/keelson\n") +
+      std::string("Examples:\n"
+                  "  keelson restore monday.db --data-dir /var/lib/keelson --replace\n"
+                  "  keelson restore /mnt/archive --at \"10m ago\" --data-dir /var/lib/keelson\n") +
           times_help,
       run_restore);
   data_dir.required();
@@ -73,9 +72,10 @@ void add_restore(CLI::App& parent) {
                  "A snapshot, an archive, or the directory of a stopped Keelson or etcd")
       ->required();
   app.add_flag("--replace", flags.replace, "Set aside the store that is there");
-  auto* revision =
-      add_text(app, "--revision", flags.revision, "From an archive: as of this revision");
-  add_text(app, "--time", flags.time, "From an archive: as of this time")->excludes(revision);
+  auto* revision = add_text(app, "--revision", flags.revision, "As --at, taking only a revision");
+  auto* time = add_text(app, "--time", flags.time, "As --at, taking only a time");
+  add_text(app, "--at", flags.at, "From an archive: as of this time or revision")
+      ->excludes(revision, time->excludes(revision));
   app.add_flag("--salvage", flags.salvage,
                "Take what can be read of a damaged store or archive, and report the rest");
   app.add_flag("--users-from-backup", flags.users_from_backup,

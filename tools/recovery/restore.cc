@@ -16,9 +16,10 @@ using recovery::Line;
 
 Result<Source> source_of(const RecoveryFlags& flags) {
   Source source{.path = flags.path, .salvage = flags.salvage, .has_hash = !flags.skip_hash_check};
-  if (!flags.revision && !flags.time) return source;
-  KEELSON_LET(moment, recovery::parse_past_moment(flags.revision ? *flags.revision : *flags.time));
-  if (std::holds_alternative<Revision>(moment) != flags.revision.has_value()) {
+  const auto& given = flags.at ? flags.at : flags.revision ? flags.revision : flags.time;
+  if (!given) return source;
+  KEELSON_LET(moment, recovery::parse_past_moment(*given));
+  if (!flags.at && std::holds_alternative<Revision>(moment) != flags.revision.has_value()) {
     return fail(Code::invalid_argument,
                 "--revision takes a number, and --time a time such as 2027-01-31T14:30:00Z");
   }

@@ -1,1 +1,1 @@
-keelson_test(RUNS_BINARY LINK keelson_test_plane keelson_api_yaml absl::strings)
+keelson_test(RUNS_BINARY LINK keelson_test_plane keelson_api_yaml keelson_tools_client absl::strings)

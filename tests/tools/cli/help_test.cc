@@ -53,6 +53,20 @@ TEST(Help, every_output_flag_takes_json_and_yaml) {
   }
 }
 
+TEST(Help, a_mistaken_command_is_named_beside_the_right_ones) {
+  for (const auto& [words, expected] : std::map<Words, std::string>{
+           {{"aply", "-f", "x"}, "`keelson` has no command \"aply\". Its commands are: serve"},
+           {{"--data-dir", "d", "get"}, "needs its command before any flag"},
+           {{"token"},
+            "`keelson token` needs a command. Its commands are: create, list, revoke"}}) {
+    Command command{words};
+    command.words.insert(command.words.begin(), keelson_binary());
+    const Finished finished = run(command);
+    EXPECT_EQ(finished.code, 64);
+    EXPECT_THAT(finished.err, HasSubstr(expected));
+  }
+}
+
 TEST(Help, bash_completes_commands_flags_and_values) {
   const auto in_bash = [](const Words& typed) -> Words {
     Words words = {"bash", "-c",

@@ -4,6 +4,7 @@
 #include "tests/support/check.h"
 #include "tests/support/peers.h"
 #include "tests/support/plane/plane.h"
+#include "tools/client/wait.h"
 
 namespace keelson::test {
 namespace {
@@ -33,6 +34,12 @@ TEST(Status, names_what_is_not_converging_until_it_is_put_right) {
   EXPECT_TRUE(eventually([&] { return status_of(plane)["healthy"] == true; }));
   plane.stop();
   EXPECT_EQ(run(plane.keelson({"status"})).code, 1);
+}
+
+TEST(Status, a_process_that_has_only_been_placed_is_not_ready) {
+  const resource::KindInfo process{.has_status = true};
+  EXPECT_EQ(cli::readiness_of(process, {{"status", {{"node", "a"}, {"phase", "Pending"}}}}).state,
+            cli::Readiness::State::pending);
 }
 
 TEST(Status, counts_only_backups_that_reached_their_file) {

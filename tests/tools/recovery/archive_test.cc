@@ -74,7 +74,7 @@ TEST_F(Disaster, the_archive_restores_to_the_last_second_and_to_earlier_times) {
 
   for (int round = 0; round < 20; ++round) {
     const size_t last = random() % (survivors - 1);
-    const Values found = restored({"--time", format_time(writes[last].acknowledged)});
+    const Values found = restored({"--at", format_time(writes[last].acknowledged)});
     EXPECT_TRUE(found == state_after(writes, last + 1)) << "after write " << last;
   }
   EXPECT_EQ(keelson_json({"verify", archive})["timelines"].size(), 1);

@@ -35,9 +35,9 @@ Result<Json> objects_fact(Drill& /*drill*/, const Question& question) {
   KEELSON_LET(session, open_session(question.actor));
   Json all = Json::object();
   for (const resource::KindInfo& kind : session.kinds) {
-    if (!kind.preferred || (wanted && !wanted->contains(kind.type.plural))) continue;
-    Json& some = all[kind.type.plural];
+    Json& some = all[kind.type.plural];  // Even if it is not read, so that a typo shows the names.
     if (some.is_null()) some = Json::object();
+    if (!kind.preferred || (wanted && !wanted->contains(kind.type.plural))) continue;
     KEELSON_TRY(session.for_each(kind.type, {}, [&](Json object) {
       object["metadata"].erase("managedFields");
       if (kind.type == resource::types::secrets()) hide_values(object);
