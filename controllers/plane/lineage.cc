@@ -11,6 +11,7 @@
 #include "api/remote/remote_kv.h"
 #include "api/resource/keys.h"
 #include "controllers/leader/election.h"
+#include "controllers/scheduler/anchor_ref.h"
 #include "store/inspect.h"
 
 namespace keelson::plane {
@@ -112,7 +113,7 @@ Result<> announce_restore(Kv& kv) {
   const std::string seat(resource::keys::leader);
   Txn txn = Txn{}
                 .if_unchanged(pulse, last)
-                .erase(fmt::format("{}default/keelson-nodes", resource::keys::leases))
+                .erase(resource::keys::of(scheduler::anchor_ref()))
                 .put(pulse, {});
   Txn depose = Txn{}.put(seat, "restored");
   depose.compares = {{.keys = {seat, {}}, .relation = Compare::Relation::greater}};

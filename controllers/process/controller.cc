@@ -1,6 +1,7 @@
 #include "controllers/process/controller.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <poll.h>
 
 #include <mutex>
 #include <tuple>
@@ -12,6 +13,7 @@
 #include "controllers/process/run_watcher.h"
 #include "controllers/runtime/core_kinds.h"
 #include "controllers/volume/shelf.h"
+#include "store/files.h"
 
 namespace keelson::process {
 namespace {
@@ -19,6 +21,9 @@ namespace {
 using controllers::Context;
 
 constexpr const char* volume_variable = "KEELSON_VOLUME";
+// Exists while an order to lift the fence may be waiting for the shim, and outlives an agent.
+constexpr const char* unfencing_file = "unfencing";
+constexpr int fence_patience_ms = 200;
 
 std::chrono::milliseconds patience_of(const Context& context) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::max(context.time_left(), {}));
@@ -140,8 +145,16 @@ class ProcessController final : public MachineController {
     }
   }
 
+  [[nodiscard]] Path unfencing_path(const Key& key) const {
+    return machine_->directory(key) / unfencing_file;
+  }
+
+  [[nodiscard]] bool has_lasting_fence(const Key& key, const Sighting& seen) const {
+    return seen.run && seen.run->state.fenced && !Files().exists(unfencing_path(key));
+  }
+
   bool note_alive(const Key& key, const Sighting& seen, bool keeps_fence) {
-    return keeper_.note_alive(key, keeps_fence && seen.run && seen.run->state.fenced,
+    return keeper_.note_alive(key, keeps_fence && has_lasting_fence(key, seen),
                               seen.run ? seen.run->notes.token : 0);
   }
 
@@ -152,6 +165,9 @@ class ProcessController final : public MachineController {
     measured.wants_fence =
         standing.fences ? *standing.fences && can_move(process.spec) : process.status.fenced;
     if (context.previewing()) return;
+    if (measured.wants_fence && measured.seen.supervised && measured.seen.run) {
+      measured.seen.run->state.fenced = has_lasting_fence(key, measured.seen);
+    }
     if (auto refusal = keeper_.refusal(key)) {
       measured.refusal = Obstacle{std::move(refusal->reason), std::move(refusal->message)};
     }
@@ -297,6 +313,7 @@ class ProcessController final : public MachineController {
     recipe.variables["KEELSON_FENCING_TOKEN"] = std::to_string(permit.token);
     const bool has_files = !recipe.spec.files.empty();
     KEELSON_TRY(machine_->prepare(recipe.key, has_files ? recipe.files_directory : ""));
+    KEELSON_TRY(Files().remove_all(unfencing_path(recipe.key)));
     KEELSON_LET(files, or_error(recipe.files()));
     if (has_files) KEELSON_TRY(files.write());
 
@@ -321,11 +338,24 @@ class ProcessController final : public MachineController {
     shim::Request request{.verb = shim::Verb::fence, .run = step.run};
     if (step.fenced) {
       request.fence = keeper_.fence();
+      if (Files().exists(unfencing_path(step.key))) return fence_again(step.key, request);
     } else {
       KEELSON_TRY(keeper_.claim(step.key, step.version, false, context.stop_token()));
       keeper_.settle(step.key);
+      KEELSON_TRY(Files().create(unfencing_path(step.key)));
     }
     return tell_shim(step.key, request);
+  }
+
+  // A shim takes requests in order, and hangs up on each that it has dealt with. Once it has on
+  // this one, no earlier one can lift the fence. Until then, each pass asks again.
+  Result<> fence_again(const Key& key, const shim::Request& request) {
+    const auto sent = machine_->request(key, request);
+    if (!sent) return sent.error().code == Code::unavailable ? Result<>() : fail(sent.error());
+    pollfd hung_up{.fd = sent->get(), .events = POLLIN, .revents = 0};
+    if (::poll(&hung_up, 1, fence_patience_ms) <= 0) return {};
+    waker_.wake(key);
+    return Files().remove_all(unfencing_path(key));
   }
 
   Result<> carry_out(const StopRun& step, const Context& /*context*/) {

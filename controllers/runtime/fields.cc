@@ -10,6 +10,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "api/cel/text.h"
+
 namespace keelson::controllers {
 namespace {
 
@@ -92,16 +94,21 @@ struct Scalar<Time> {
   static Json schema() { return {{"type", "string"}, {"format", "date-time"}}; }
   static Json encode(Time time) {
     if (time == Time()) return {};
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ",
-                            absl::FromUnixMicros(time.time_since_epoch().count()),
-                            absl::UTCTimeZone());
+    return cel::format_timestamp(absl::FromUnixMicros(time.time_since_epoch().count()));
   }
+  // Whatever a schema accepts must decode, and encode to something that it accepts. So its parser
+  // comes first, and an offset cannot carry the year out of four digits.
   static Time decode(const Json& json) {
     absl::Time time;
-    if (!absl::ParseTime(absl::RFC3339_full, string_in(json), &time, nullptr)) {
+    if (const auto parsed = cel::parse_timestamp(string_in(json))) {
+      time = *parsed;
+    } else if (!absl::ParseTime(absl::RFC3339_full, string_in(json), &time, nullptr)) {
       throw std::invalid_argument("must be an RFC 3339 time");
     }
-    return Time(std::chrono::microseconds(absl::ToUnixMicros(time)));
+    constexpr int64_t year_0_micros = -62'167'219'200'000'000;
+    constexpr int64_t year_10000_micros = 253'402'300'800'000'000;
+    return Time(std::chrono::microseconds(
+        std::clamp<int64_t>(absl::ToUnixMicros(time), year_0_micros, year_10000_micros - 1)));
   }
 };
 

@@ -92,7 +92,8 @@ node::Answer Board::answer_report(const node::Message& message, bool is_current,
   }
   if (own_ && own_->name == name && own_->machine == message.machine) claim_own_node();
   const auto site = sites_.find(name);
-  if (site == sites_.end() || site->second.uid.empty()) wakes_.strangers.insert(name);
+  const bool is_stranger = site == sites_.end() || site->second.uid.empty();
+  if (is_stranger) wakes_.strangers.insert(name);
 
   node::Answer answer{.fences = fences(name)};
   if (!account.is_own) {
@@ -104,8 +105,11 @@ node::Answer Board::answer_report(const node::Message& message, bool is_current,
     if (is_current && !hold.claiming && !is_wanted(name, hold.key()))
       answer.unwanted.push_back(hold);
   }
-  // The store was trusted about this node and was wrong, so it has gone back unannounced.
-  if (was_trusted_unheard && !answer.unwanted.empty() && own_) {
+  // The store was trusted about this node and was wrong, so it has gone back unannounced. But a
+  // node that was lost or removed comes back with strays as a matter of course. A lost one shows
+  // that the store is behind only by a token that was given since.
+  if (was_trusted_unheard && !answer.unwanted.empty() && own_ && !account.is_own && !is_stranger &&
+      (site->second.is_admitted || message.report->highest_token > site->second.version.value)) {
     ledger_.doubt_the_unheard();
     for (const auto& [other, unused] : sites_) wakes_.nodes.insert(other);
   }

@@ -1,6 +1,10 @@
 // Stores the board's verdict on each Node, and lets go of the Volumes of nodes that are gone.
+#include <algorithm>
+
+#include "controllers/process/volume_use.h"
 #include "controllers/scheduler/desk.h"
 #include "controllers/volume/kind.h"
+#include "controllers/volume/shelf.h"
 
 namespace keelson::scheduler {
 namespace {
@@ -117,9 +121,12 @@ class VolumeReleaser final : public controllers::Controller<Object, VolumeFate> 
     const std::string name(resource::text_of(resource::member(volume.content, "spec", "node")));
     KEELSON_LET(node, context.get<node::Node>({}, name));
     if (name.empty() || (node && !node->spec.out)) return VolumeFate::kept;
+    KEELSON_LET(users, local_users(volume, context));
     bool is_certain = false;
     KEELSON_TRY(desk_->consult(context, [&](const Desk::View& view) {
-      is_certain = view.board.is_gone(name) && (node || !view.board.ledger().is_in_doubt(view.now));
+      is_certain = view.board.is_gone(name) &&
+                   (node || !view.board.ledger().is_in_doubt(view.now)) &&
+                   !may_run_here(users, view.board.ledger());
     }));
     return is_certain ? VolumeFate::released : VolumeFate::undecided;
   }
@@ -134,6 +141,28 @@ class VolumeReleaser final : public controllers::Controller<Object, VolumeFate> 
   }
 
  private:
+  // The server may be the node that is gone, under a new name. Its disk then knows which Processes
+  // were started on the Volume.
+  Result<std::vector<Key>> local_users(const Object& volume, Context& context) const {
+    std::vector<Key> users;
+    if (!desk_->options().own) return users;
+    const Key key = volume.metadata.key();
+    KEELSON_LET(record, volume::Shelf(desk_->options().data_dir).read(key));
+    if (!record || record->uid != volume.metadata.uid) return users;
+    for (const std::string& name : record->users) {
+      KEELSON_LET(user, context.get<process::Process>(key.ns, name));
+      if (!user || !process::has_left_volume(*user, key.name)) users.push_back({key.ns, name});
+    }
+    return users;
+  }
+
+  [[nodiscard]] bool may_run_here(const std::vector<Key>& keys, const Ledger& ledger) const {
+    const Account* own = keys.empty() ? nullptr : ledger.find(desk_->options().own->name);
+    if (own == nullptr || !own->is_own || own->is_out) return false;
+    return !own->facts ||
+           std::ranges::any_of(keys, [&](const Key& key) { return own->holds.contains(key); });
+  }
+
   const std::shared_ptr<Desk> desk_;
 };
 

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "controllers/scheduler/anchor_ref.h"
+
 namespace keelson::scheduler {
 namespace {
 
 using controllers::Json;
 using node::NodeObject;
 using resource::Write;
-
-resource::Ref anchor_ref() { return {resource::types::leases(), "default", "keelson-nodes"}; }
 
 Result<resource::Written> write_in(resource::Client& client, Revision term, Write write) {
   KEELSON_LET(written, client.commit({.writes = {std::move(write)}, .term = term}));

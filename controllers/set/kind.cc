@@ -111,7 +111,7 @@ void ProcessSet::Status::fields(Fields& field) {
   field("updatedReplicas", updated_replicas).always().doc("Those with the present template.");
   field("members", members).doc("The phase of each replica.");
   field("drain", drain).doc("The drain that is under way.");
-  field("forgotten", forgotten).doc("Replicas beyond the count that hold data, and do not run.");
+  field("forgotten", forgotten).doc("Volumes with a replica's data, on which nothing runs.");
 }
 
 controllers::Kind ProcessSet::kind() {

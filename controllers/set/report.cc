@@ -31,17 +31,42 @@ std::string shown_phase(const Draft& draft, const Replica& replica) {
   return replica.is_retired() || !draft.is_wanted(replica) ? "Stopping" : "Starting";
 }
 
-void report_forgotten(Draft& draft) {
-  const std::vector<std::string>& names = draft.plan.status.forgotten;
-  if (names.empty()) return draft.plan.drop_condition(forgotten_condition);
+std::string some_of(const std::vector<std::string>& names) {
   constexpr size_t most_named = 10;
   const auto named = static_cast<std::ptrdiff_t>(std::min(names.size(), most_named));
-  const std::string message = fmt::format(
-      "never drained, and not running: {}{}. Their data is kept. Raise replicas to {} to bring "
-      "them back, or delete their Volumes to do without",
-      absl::StrJoin(names.begin(), names.begin() + named, ", "),
-      names.size() > most_named ? " and more" : "",
-      parse_replica_name(names.back()).value().ordinal + 1);
+  return absl::StrJoin(names.begin(), names.begin() + named, ", ") +
+         (names.size() > most_named ? " and more" : "");
+}
+
+// A node that finds its replica's name taken on another node makes the Volume REPLICA.ID.
+std::vector<std::string> volumes_set_aside(const Draft& draft) {
+  std::vector<std::string> names = draft.measured.misnamed;
+  std::erase_if(names, [&](std::string_view name) {
+    const auto replica = parse_replica_name(name.substr(0, name.rfind('.')));
+    return !replica || replica->set != draft.set.metadata.name;
+  });
+  std::ranges::sort(names);
+  return names;
+}
+
+void report_forgotten(Draft& draft) {
+  std::vector<std::string>& names = draft.plan.status.forgotten;
+  std::vector<std::string> parts;
+  if (!names.empty()) {
+    parts.push_back(fmt::format(
+        "never drained, and not running: {}. Their data is kept. Raise replicas to {} to bring "
+        "them back, or delete their Volumes to do without",
+        some_of(names), parse_replica_name(names.back()).value().ordinal + 1));
+  }
+  if (const std::vector<std::string> aside = volumes_set_aside(draft); !aside.empty()) {
+    parts.push_back(fmt::format(
+        "never drained, and replaced on another node: {}. Their data is kept. Take what you need "
+        "from these Volumes, and delete them",
+        some_of(aside)));
+    names.insert(names.end(), aside.begin(), aside.end());
+  }
+  if (names.empty()) return draft.plan.drop_condition(forgotten_condition);
+  const std::string message = absl::StrJoin(parts, "; ");
   if (names != draft.set.status.forgotten) draft.plan.warn(forgotten_condition, message);
   draft.plan.condition(forgotten_condition, true, "DataKept", message);
 }

@@ -143,15 +143,21 @@ Result<std::optional<Record>> Shelf::read(const Key& volume) const {
                   path.native(), original.native(), record->path);
     }
   }
-  record->path = directory(volume) / record->path;
-  for (std::string& old : record->kept) old = directory(volume) / old;
+  const auto lengthen = [folder = directory(volume)](std::string& text) {
+    if (!text.starts_with('/')) text = (folder / text).lexically_normal();
+  };
+  lengthen(record->path);
+  std::ranges::for_each(record->kept, lengthen);
   return std::move(*record);
 }
 
 // Paths in the shelf are relative, so that a data directory can be moved or copied.
 std::string Shelf::as_stored(const Key& volume, Record record) const {
   const auto shorten = [folder = directory(volume)](std::string& text) {
-    if (const Path path = text; path.parent_path() == folder) text = path.filename();
+    // Data that was set aside stays in the folder of its former name.
+    if (const Path path = text; path.parent_path().parent_path() == folder.parent_path()) {
+      text = path.lexically_relative(folder);
+    }
   };
   shorten(record.path);
   std::ranges::for_each(record.kept, shorten);

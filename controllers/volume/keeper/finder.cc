@@ -15,10 +15,17 @@ struct Namespace {
   using Spec = controllers::Nothing;
 };
 
+constexpr std::chrono::seconds second_look(1);
+
 struct Find {
+  enum class Name {
+    free,
+    undecided,  // A Volume has it that may yet be placed on this node.
+    elsewhere,  // Another node has a Volume of that name.
+  };
   Key key;
   Record record;
-  bool is_replaced = false;  // Another node has a Volume of that name.
+  Name name = Name::free;
 };
 
 class Finder final : public controllers::Controller<Namespace, std::vector<Find>, Key> {
@@ -47,19 +54,22 @@ class Finder final : public controllers::Controller<Namespace, std::vector<Find>
       // An agent may not read another node's Volume.
       const auto stored = context.fetch(controllers::shape_of<Volume>().info(), key);
       if (!stored && stored.error().code != Code::permission_denied) return fail(stored.error());
-      if (stored && *stored && !is_elsewhere(**stored)) continue;
+      Find::Name name = Find::Name::elsewhere;
+      if (stored && !*stored) name = Find::Name::free;
+      if (stored && *stored && !is_elsewhere(**stored)) name = Find::Name::undecided;
       // Read again, since a Volume that is deleted has its record released just before it goes.
-      if (auto record = unclaimed(key)) {
-        finds.push_back({key, std::move(*record), !stored || *stored != nullptr});
-      }
+      if (auto record = unclaimed(key)) finds.push_back({key, std::move(*record), name});
     }
     return finds;
   }
 
   void plan(const Subject& /*ns*/, const std::vector<Find>& finds, Plan& plan) const override {
     plan.parallel([&] {
-      for (const auto& [key, record, is_replaced] : finds) {
-        if (is_replaced) {
+      for (const auto& [key, record, name] : finds) {
+        // Nothing announces a placing on another node, nor the record that setting aside makes.
+        if (name != Find::Name::free) plan.again_after(second_look);
+        if (name == Find::Name::undecided) continue;
+        if (name == Find::Name::elsewhere) {
           plan.act(fmt::format("Set aside the data in {}, since Volume {} is on another node now",
                                record.path, key.text()),
                    key)
@@ -76,8 +86,18 @@ class Finder final : public controllers::Controller<Namespace, std::vector<Find>
     });
   }
 
+  // A replica's data first gets a record under the name REPLICA.ID. The next pass finds that and
+  // makes it a Volume, which the set reports.
   Result<> actuate(const Key& key, controllers::Context& /*context*/) override {
-    return shelf_.change(key, [](Record& record) -> Result<> {
+    return shelf_.change(key, [&](Record& record) -> Result<> {
+      if (!record.released && record.phase != Phase::fresh && !is_retired(record.phase) &&
+          !key.name.ends_with(record.data_id)) {
+        const Key aside{key.ns, fmt::format("{}.{}", key.name, record.data_id)};
+        KEELSON_TRY(shelf_.change(aside, [&](Record& copy) -> Result<> {
+          copy = record;
+          return {};
+        }));
+      }
       record.released = !record.data_id.empty();
       return {};
     });

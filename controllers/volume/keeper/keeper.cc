@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "controllers/process/machine.h"
+#include "controllers/process/volume_use.h"
 #include "controllers/volume/shelf.h"
 
 namespace keelson::volume {
@@ -168,9 +169,7 @@ class Keeper final : public controllers::Controller<Volume, Inventory, Chore> {
       // The store's word is enough for a deletion, which keeps the data, and never for an erasure.
       if (!volume.deleting()) return name;
       KEELSON_LET(user, context.get<process::Process>(key.ns, name));
-      const bool has_moved_on = user && user->spec.volume != key.name &&
-                                user->status.spec_hash == process::spec_hash(user->spec);
-      if (!has_moved_on) return name;
+      if (!user || !process::has_left_volume(*user, key.name)) return name;
     }
     return std::string();
   }

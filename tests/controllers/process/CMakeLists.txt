@@ -1,1 +1,1 @@
-keelson_test(LINK keelson_controllers_process)
+keelson_test(LINK keelson_controllers_process keelson_controllers_testkit)

@@ -1,6 +1,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "api/resource/keys.h"
+#include "controllers/volume/shelf.h"
 #include "tests/controllers/scheduler/fixture.h"
 
 namespace keelson::scheduler {
@@ -360,14 +362,91 @@ TEST_F(Losing, a_lone_server_on_another_machine_takes_over_but_one_among_nodes_d
 
 TEST_F(Losing, a_process_that_cannot_be_read_is_left_running_and_holds_up_no_other) {
   run_on_a("odd");
-  // The schema takes any two digits for the offset, and no clock does.
-  patch_status("odd", {{"startTime", "2026-01-01T00:00:00+99:99"}});
+  // No schema lets this in.
+  Json odd = store->client().get(ref_of("odd")).value();
+  odd["status"]["startTime"] = "soon";
+  must(store->store().commit(Txn{}.put(resource::keys::of(ref_of("odd")), odd.dump())));
   ASSERT_FALSE(processes().get("odd"));
   restart();
   EXPECT_TRUE(beat("a").unwanted.empty());
   beat("b");
   declare("new");
   start("new");
+}
+
+TEST_F(Losing, no_time_that_the_schema_accepts_keeps_a_leader_from_opening) {
+  join({"a"});
+  stop();
+  for (const char* time : {"2026-01-01T00:00:00+99:99", "0001-01-01t00:00:00z",
+                           "0000-01-01T00:00:00+01:00", "9999-12-31T23:59:59-99:99"}) {
+    SCOPED_TRACE(time);
+    const Json odd = {{"type", "Odd"}, {"status", "True"}, {"lastTransitionTime", time}};
+    ASSERT_TRUE(store->client().patch({controllers::type_of<node::Node>(), {}, "a"},
+                                      {{"status", {{"conditions", Json::array({odd})}}}},
+                                      resource::Subresource::status));
+    restart();
+    beat("a");
+    EXPECT_EQ(node_state("a").reason, "Ready");
+    stop();
+  }
+}
+
+TEST_F(Losing, the_strays_of_a_lost_node_or_the_server_do_not_make_a_dead_node_awaited) {
+  embed();
+  machines["a"].highest_token = run_on_a("web");
+  join({"dead"});
+  for (const char* name : {"a", "dead"}) machines[name].is_cut_off = true;
+  pass(2 * lost_after);
+  restart();
+  machines["server"].holds["stray"] = false;
+  for (const char* name : {"server", "a"}) EXPECT_EQ(beat(name).unwanted.size(), 1);
+  beat("b");
+  EXPECT_EQ(node_state("dead").reason, "Lost");
+  declare("new", {.node = "b"});
+  EXPECT_EQ(where("new"), "b");
+}
+
+TEST_F(Losing, a_stray_that_only_a_lost_future_explains_makes_the_unheard_awaited) {
+  for (const bool was_lost : {false, true}) {
+    machines.clear();
+    data_dir = scratch / (was_lost ? "lost" : "ready");
+    embed();
+    join({"a", "dead"});
+    machines["a"].is_cut_off = was_lost;
+    machines["dead"].is_cut_off = true;
+    pass(2 * lost_after);
+    restart();
+    machines["a"].holds["stray"] = true;
+    if (was_lost) machines["a"].highest_token = store->store().head().value + 1;
+    beat("a");
+    EXPECT_EQ(node_state("dead").reason, "Awaited") << was_lost;
+  }
+}
+
+TEST_F(Losing, a_volume_of_the_servers_old_name_is_kept_until_its_program_has_stopped) {
+  embed();
+  volume::VolumeObject data("data", {.node = "server"});
+  data.metadata.finalizers = {volume::volume_finalizer};
+  must(volumes().create(data));
+  const volume::Shelf shelf(data_dir);
+  must(shelf.change({"default", "data"}, [&](volume::Record& record) {
+    record.uid = must(volumes().get("data")).value().metadata.uid;
+    return shelf.begin_anew({"default", "data"}, data.spec, record);
+  }));
+  declare("db", {.volume = "data"});
+  start("db");
+  must(shelf.attach({"default", "data"}, "db", must(shelf.find({"default", "data"}))));
+  must(volumes().remove("data"));
+
+  machines["next"] = machines.extract("server").mapped();
+  own->name = "next";
+  restart();
+  ASSERT_TRUE(must(volumes().get("data"))) << "the server has yet to say what runs";
+  pass(2 * lost_after);
+  ASSERT_TRUE(must(volumes().get("data")));
+  machines["next"].holds.clear();
+  pass(seconds(2));
+  EXPECT_FALSE(must(volumes().get("data")));
 }
 
 TEST_F(Losing, a_message_that_makes_no_sense_is_refused) {

@@ -243,6 +243,32 @@ TEST(Restore, a_forgotten_replica_keeps_its_data_is_reported_and_can_come_back) 
   EXPECT_EQ(world.condition("ForgottenReplicas"), "");
 }
 
+TEST(Restore, a_replica_that_is_placed_elsewhere_has_its_old_data_reported) {
+  World world;
+  world.found(database(2), 4);
+  world.scale(3);
+  const auto backup = must(world.bed->backup());
+  world.settle();
+  const VolumeObject old = world.volume("db-2").value();
+  must(world.bed->restore(backup));
+  // With no labels it gets no Process, which this world would run here wherever its Volume is.
+  must(world.bed->objects<volume::Volume>().create(VolumeObject("db-2")));
+  world.run_for(seconds(3));
+  edit_volume(world, "db-2", [](VolumeObject& volume) { volume.spec.node = "there"; });
+  world.run_for(seconds(3));
+
+  const std::string aside = "db-2." + old.status.data_id;
+  ASSERT_THAT(world.set().status.forgotten, ElementsAre(aside));
+  EXPECT_THAT(world.condition("ForgottenReplicas"), HasSubstr("on another node: " + aside));
+  EXPECT_EQ(world.volume(aside).value().status.path, old.status.path);
+  must(world.bed->objects<volume::Volume>().remove(aside));
+  world.run_for(seconds(3));
+  must(world.bed->restart());
+  world.run_for(seconds(3));
+  EXPECT_THAT(world.set().status.forgotten, IsEmpty());
+  EXPECT_EQ(World::keys_in(old.status.path), 1);
+}
+
 TEST(Restore, a_removed_replica_does_not_rejoin_on_its_old_data) {
   for (const bool prune : {false, true}) {
     World world;
