@@ -34,6 +34,7 @@ Result<uint64_t> read_identity(const Files& files, const Path& path) {
   KEELSON_TRY(text);
   int version = 0;
   uint64_t store_id = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the text is compared below.
   std::sscanf(text->c_str(), "keelson format %9d id %16" SCNx64, &version, &store_id);
   if (version > format_version) {
     return fail(Code::unsupported,

@@ -28,7 +28,12 @@ constexpr std::chrono::seconds credential_check_time{2};
 Result<std::string> address_towards(const net::Endpoint& server) {
   const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
   addrinfo* first = nullptr;
-  ::getaddrinfo(server.host.c_str(), std::to_string(server.port).c_str(), &wanted, &first);
+  const int failure =
+      ::getaddrinfo(server.host.c_str(), std::to_string(server.port).c_str(), &wanted, &first);
+  if (failure != 0) {
+    return fail(Code::unavailable, "cannot look up {} ({}), and no --address was given",
+                server.host, ::gai_strerror(failure));
+  }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
   for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
     const Descriptor socket(::socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));

@@ -52,8 +52,8 @@ Reply<> check_status(Table table, const resource::Write& write, const Json& curr
   if (table != Table::processes) return {};
   for (const char* placement : {"node", "movingTo"}) {
     const Json& wanted = member(patch, placement);
-    if (wanted.is_null() || wanted == "" || wanted == member(current, "status", placement))
-      continue;
+    const bool lets_go = wanted.is_null() || (wanted.is_string() && text_of(wanted).empty());
+    if (lets_go || wanted == member(current, "status", placement)) continue;
     return resource::forbidden(
         write.ref, fmt::format("a node may clear status.{}, but not set it", placement));
   }

@@ -45,7 +45,7 @@ class FollowingSite final : public Site {
     }
     KEELSON_TRY(files_.make_directories(joining_.directory));
     KEELSON_TRY(recall());
-    const Result<> linked = link();
+    Result<> linked = link();
     if (!linked && !is_out_of_reach(linked.error())) return linked;
     if (!linked)
       joiner_ = std::jthread([this](const std::stop_token& stop) { keep_joining(stop); });

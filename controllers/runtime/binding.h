@@ -107,5 +107,6 @@ class Binding {
 [[nodiscard]] inline const Cache& view_of(const Cache& cache, const Overlay* overlay) {
   return overlay != nullptr ? overlay->view_of(cache) : cache;
 }
+void view_of(Cache&&, const Overlay*) = delete;
 
 }  // namespace keelson::controllers

@@ -16,7 +16,8 @@ constexpr int widest_search = 64;
 
 template <typename Counts, typename Name>
 void add_to(Counts& counts, const Name& name, int change) {
-  if ((counts[name] += change) == 0) counts.erase(name);
+  const auto count = counts[name] += change;
+  if (count == 0) counts.erase(name);
 }
 
 template <typename Counts, typename Name>

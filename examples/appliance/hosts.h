@@ -41,6 +41,7 @@ struct Hosts : sdk::Controller<Host, std::string, Edit> {
   Result<std::vector<sdk::Tagged<Edit>>> survey(sdk::Context& /*context*/) override {
     KEELSON_LET(names, Files().list(folder));
     std::vector<sdk::Tagged<Edit>> files;
+    files.reserve(names.size());
     for (const Path name : names) files.push_back({name.stem(), name, Edit{name, ""}});
     return files;
   }
