@@ -29,7 +29,7 @@ std::string cell(std::string_view text) {
 }
 
 // The schema of what a list or a map holds, or else the schema itself.
-const Json& element_of(const Json& schema) {
+Json element_of(const Json& schema) {
   if (schema.contains("items")) return element_of(schema["items"]);
   const Json& values = member(schema, "additionalProperties");
   return values.is_object() ? element_of(values) : schema;
@@ -65,7 +65,8 @@ class KindsPage {
       const std::string path = above + name;
       if (path == "status.conditions" || path == "status.observedGeneration") continue;
       if (path == "apiVersion" || path == "kind" || path == "metadata") continue;
-      const Json& members = member(element_of(schema), "properties");
+      const Json element = element_of(schema);
+      const Json& members = member(element, "properties");
       const auto [first, is_new] = described_.try_emplace(members, kind_ + "'s `" + path + "`");
       const bool repeats = !is_new && members.size() > 1;
       const Json& required = member(parent, "required");
@@ -77,8 +78,7 @@ class KindsPage {
             type_text(schema), usual.is_null() ? "" : "`" + cell(usual.dump()) + "`",
             cell(schema.value("description", "")), repeats ? " As " + first->second + "." : "");
       }
-      if (!repeats)
-        add_members(element_of(schema), path + (schema.contains("items") ? "[]." : "."));
+      if (!repeats) add_members(element, path + (schema.contains("items") ? "[]." : "."));
     }
   }
 

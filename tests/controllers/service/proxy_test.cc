@@ -91,6 +91,8 @@ TEST_F(ProxyTest, moves_bulk_both_ways_at_once_without_loss) {
   // Meanwhile the other direction is held up by its reader.
   EXPECT_TRUE(server.read_rest() == up);
   EXPECT_TRUE(client.read_rest() == down);
+  uploading.get();
+  downloading.get();
 }
 
 TEST_F(ProxyTest, keeps_the_streams_of_more_slow_readers_apart_than_it_has_pipes) {

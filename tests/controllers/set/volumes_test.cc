@@ -46,7 +46,7 @@ TEST(Volumes, a_smaller_set_of_the_same_name_prunes_nothing_and_reports_the_rest
 
 TEST(Volumes, a_deleted_namespace_erases_nothing_and_a_restore_gives_the_data_back) {
   World world;
-  const resource::Type namespaces = resource::types::namespaces();
+  const resource::Type& namespaces = resource::types::namespaces();
   ASSERT_TRUE(world.bed->client().create(namespaces, {{"metadata", {{"name", "team"}}}}));
   must(world.bed->objects<ProcessSet>("team").create(SetObject("db", database(1, true))));
   world.settle();
