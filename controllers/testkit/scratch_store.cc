@@ -6,6 +6,7 @@
 
 #include "store/backup/backup.h"
 #include "store/backup/restore.h"
+#include "store/faults/fault_files.h"
 
 namespace keelson::controllers {
 
@@ -22,7 +23,9 @@ Result<std::unique_ptr<ScratchStore>> ScratchStore::open(resource::RegistryOptio
 }
 
 ScratchStore::ScratchStore(Path directory, resource::RegistryOptions options)
-    : directory_(std::move(directory)), options_(std::move(options)) {}
+    : directory_(std::move(directory)),
+      files_(make_fault_files(directory_, /*seed=*/1)->files()),
+      options_(std::move(options)) {}
 
 ScratchStore::~ScratchStore() {
   close_layers();
@@ -34,7 +37,8 @@ Result<> ScratchStore::open_layers() {
   // Small, since a test may open hundreds.
   KEELSON_LET(store, open_store({.directory = directory_ / "data",
                                  .write_buffer_bytes = size_t{1} << 20,
-                                 .reserve_bytes = 0}));
+                                 .reserve_bytes = 0,
+                                 .files = files_}));
   store_ = std::move(store);
   hub_ = make_watch_hub(*store_);
   kv_ = make_embedded_kv(*store_, *hub_);
@@ -59,14 +63,15 @@ Path ScratchStore::backup_path(int backup) const {
 
 Result<int> ScratchStore::backup() {
   KEELSON_LET(image, image_of(*store_));
-  KEELSON_TRY(save_image(Files(), backup_path(++backups_), *image));
+  KEELSON_TRY(save_image(files_, backup_path(++backups_), *image));
   return backups_;
 }
 
 Result<> ScratchStore::restore(int backup) {
   close_layers();
-  const auto restored = keelson::restore([&] { return open_snapshot(backup_path(backup)); },
-                                         {.directory = directory_ / "data", .replace = true});
+  const auto restored =
+      keelson::restore([&] { return open_snapshot(backup_path(backup)); },
+                       {.directory = directory_ / "data", .replace = true, .files = files_});
   // After a failure too, so that the client stays usable.
   KEELSON_TRY(open_layers());
   KEELSON_TRY(restored);

@@ -33,6 +33,7 @@ class ScratchStore {
   [[nodiscard]] Path backup_path(int backup) const;
 
   const Path directory_;
+  Files files_;  // Makes no real syncs, which would be most of a test's time.
   const resource::RegistryOptions options_;
   int backups_ = 0;
   std::unique_ptr<Store> store_;

@@ -45,7 +45,8 @@ TEST_F(Get, says_what_is_missing) {
   EXPECT_EQ(partial.out, "configmap/a\n");
   EXPECT_THAT(partial.err, HasSubstr("\"b\" not found"));
   EXPECT_EQ(ok({"get", "cm", "b", "--ignore-not-found"}), "");
-  EXPECT_THAT(keelson({"get", "pods"}).err, HasSubstr("no kind \"pods\"; it has configmaps"));
+  EXPECT_THAT(keelson({"get", "pods"}).err,
+              HasSubstr("no kind \"pods\"; it has autoscalers.keelson.dev, configmaps"));
   EXPECT_EQ(keelson({"get", "secrets"}).err, "None found in the namespace default.\n");
 }
 
