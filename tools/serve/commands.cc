@@ -28,7 +28,6 @@ struct ServeFlags {
 
 Result<int> serve(const ServeFlags& flags) {
   KEELSON_TRY(set_log_level(flags.log_level));
-  raise_open_file_limit();
   const StopSignals signals;
   KEELSON_LET(plane, ControlPlane::open(flags.plane));
   const std::string directory = flags.plane.data_dir.string();

@@ -58,7 +58,7 @@ Result<Path> find_etcd(const std::string& given) {
       shim::find_program(given.empty() ? "etcd" : given, search_path == nullptr ? "" : search_path,
                          std::filesystem::current_path(error));
   if (!found) return fail(Code::not_found, "cannot find etcd; give its path with --etcd");
-  const Path etcd = std::filesystem::absolute(*found, error);
+  Path etcd = std::filesystem::absolute(*found, error);
   if (std::filesystem::equivalent(etcd, "/proc/self/exe", error)) {
     return fail(Code::invalid_argument, "{} is Keelson itself; give a real etcd with --etcd",
                 etcd.string());

@@ -136,7 +136,7 @@ Result<std::string> scaling_story(controllers::Mishap* mishap) {
   KEELSON_TRY(bed->run_to_rest());
   KEELSON_LET(keys, files.list(stays));
   KEELSON_LET(volumes, bed->objects<volume::Volume>().list());
-  const std::string end =
+  std::string end =
       fmt::format("{} running, {} keys, {} Volumes, old data {}", machine.running.size(),
                   keys.size(), volumes.size(), files.exists(leaves) ? "kept" : "erased");
   if (end == "1 running, 3 keys, 1 Volumes, old data erased") return end;

@@ -53,7 +53,7 @@ Result<std::string> deletion_story(Mishap* mishap) {
     KEELSON_LET(list, client.list(type));
     for (const Json& object : list.items) left.emplace_back(resource::name_of(object));
   }
-  const std::string end = absl::StrJoin(left, ", ");
+  std::string end = absl::StrJoin(left, ", ");
   if (end == "default, orphan-child, orphan-grandchild") return end;
   return fail(Code::failed_precondition, "what is left is: {}", end);
 }
