@@ -60,6 +60,8 @@ struct WatchOptions {
   // called once the watch is destroyed. Call next() until it gives nothing, then wait for this.
   std::function<void()> on_ready = {};
   bool metadata_only = false;  // as for a list
+  // If false, `metadata.managedFields` may be left out, which in process halves an event's cost.
+  bool needs_managed_fields = true;
 };
 
 // A stream of events in order, with no gap or repeat. One thread at a time calls next(); any may
