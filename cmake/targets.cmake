@@ -119,6 +119,16 @@ function(keelson_program name folder)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 endfunction()
 
+# Requests are made on one thread and freed on another, which glibc's allocator does slowly. The
+# libraries leave the choice to their host, and a sanitizer brings its own. Controllers run a third
+# slower on mimalloc, and jemalloc hangs under libfaketime, with which people rehearse a wrong clock.
+function(keelson_link_allocator program)
+  if(NOT KEELSON_SANITIZE)
+    pkg_check_modules(tcmalloc REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
+    target_link_libraries(${program} PRIVATE PkgConfig::tcmalloc)
+  endif()
+endfunction()
+
 # keelson_test([RUNS_BINARY] LINK targets...) makes one GoogleTest program of this folder. Those
 # under tests/peers get the label `peers`.
 function(keelson_test)
@@ -170,5 +180,6 @@ function(keelson_bench)
   keelson_folder_sources(sources)
   keelson_program(${name} bench SOURCES ${sources} LINK ${arg_LINK})
   set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  keelson_link_allocator(${name})
   add_dependencies(benchmarks ${name})
 endfunction()

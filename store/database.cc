@@ -202,22 +202,25 @@ Result<> Database::background_status() const { return parts_->failures->status()
 void Database::freeze() { parts_->gate->close(); }
 
 Result<> Database::read(std::span<const Position> positions,
-                        absl::FunctionRef<void(size_t, const Record&)> visit) const {
+                        absl::FunctionRef<void(size_t, const Record&)> visit, size_t bytes) const {
+  constexpr size_t most_cached_bytes = 48 << 10;
   rocksdb::DB& db = *parts_->db;
+  rocksdb::ReadOptions options;
+  options.fill_cache = bytes <= most_cached_bytes;
   const auto deliver = [&](size_t place, const rocksdb::Status& status,
-                           const rocksdb::Slice& bytes) -> Result<> {
+                           const rocksdb::Slice& value) -> Result<> {
     if (const auto found = from_status(status); !found) {
       return fail(found.error().code, "cannot read the record of revision {}: {}",
                   positions[place].revision, found.error().message);
     }
-    KEELSON_LET(record, decode_record(positions[place], bytes.ToStringView()));
+    KEELSON_LET(record, decode_record(positions[place], value.ToStringView()));
     visit(place, record);
     return {};
   };
   if (positions.size() == 1) {
-    rocksdb::PinnableSlice bytes;
-    const auto status = db.Get({}, db.DefaultColumnFamily(), event_key(positions[0]), &bytes);
-    return deliver(0, status, bytes);
+    rocksdb::PinnableSlice value;
+    const auto status = db.Get(options, db.DefaultColumnFamily(), event_key(positions[0]), &value);
+    return deliver(0, status, value);
   }
 
   constexpr size_t group = 32;  // RocksDB's own batch size.
@@ -228,7 +231,8 @@ Result<> Database::read(std::span<const Position> positions,
     for (size_t i = 0; i < count; ++i) slices[i] = keys[i] = event_key(positions[first + i]);
     std::array<rocksdb::PinnableSlice, group> values;
     std::array<rocksdb::Status, group> statuses;
-    db.MultiGet({}, db.DefaultColumnFamily(), count, slices.data(), values.data(), statuses.data());
+    db.MultiGet(options, db.DefaultColumnFamily(), count, slices.data(), values.data(),
+                statuses.data());
     for (size_t i = 0; i < count; ++i) KEELSON_TRY(deliver(first + i, statuses[i], values[i]));
   }
   return {};

@@ -66,9 +66,11 @@ class Database {
   // Stops all changes to the files, for good, so that another instance may open them.
   void freeze();
 
-  // Calls `visit` with each position's place in `positions`, and its record.
+  // Calls `visit` with each position's place in `positions`, and its record. `bytes` is roughly
+  // their size, if known: a large read leaves the cache as it is.
   [[nodiscard]] Result<> read(std::span<const Position> positions,
-                              absl::FunctionRef<void(size_t, const Record&)> visit) const;
+                              absl::FunctionRef<void(size_t, const Record&)> visit,
+                              size_t bytes = 0) const;
   // These two visit in order; the first until its visitor returns false. When salvaging they pass
   // over what cannot be read, and tell `damaged`.
   using OnDamage = absl::FunctionRef<void(const Error&)>;

@@ -18,7 +18,9 @@ std::string identity_text(uint64_t store_id) {
 }  // namespace
 
 uint64_t draw_id() {
-  std::random_device random;
+  // Asks the kernel each time, which reseeds when a saved machine is resumed. The default source is
+  // a processor instruction that can take 40 microseconds.
+  std::random_device random("getentropy");
   return std::uniform_int_distribution<uint64_t>(1, INT64_MAX)(random);
 }
 

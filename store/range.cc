@@ -115,20 +115,22 @@ class RangeRead {
   // Reads the records of the hits from `start` on: all with their values, or else only for the
   // state that the index did not know.
   Result<> load(size_t start, bool values) {
-    std::vector<Position> positions;
-    std::vector<Entry*> entries;
+    std::vector<Hit*> wanted;
     for (Hit& hit : std::span(hits_).subspan(start)) {
-      if (!values && hit.entry.version != 0) continue;
-      positions.push_back(hit.position);
-      entries.push_back(&hit.entry);
+      if (values || hit.entry.version == 0) wanted.push_back(&hit);
     }
-    return reader_.read(positions, [&](size_t place, const Record& record) {
-      Entry& entry = *entries[place];
+    // In the log's order, neighbours share files and blocks.
+    std::ranges::sort(wanted, {}, &Hit::position);
+    std::vector<Position> positions(wanted.size());
+    std::ranges::transform(wanted, positions.begin(), &Hit::position);
+    const auto fill = [&](size_t place, const Record& record) {
+      Entry& entry = wanted[place]->entry;
       entry.create_revision = record.create_revision;
       entry.version = record.version;
       entry.lease = record.lease;
       if (values) entry.value = record.value;
-    });
+    };
+    return reader_.read(positions, fill, bytes_);
   }
 
   void sort_and_cut(size_t most) {
@@ -163,9 +165,10 @@ Result<RangeOutcome> Reader::range_at(const Range& range, Revision revision) con
     if (!found) return outcome;
     if (range.max_bytes == 0 || found->version.bytes <= range.max_bytes) {
       const Position position = found->version.position();
-      KEELSON_TRY(read({&position, 1}, [&](size_t, const Record& record) {
-        outcome.entries.push_back(record.to_event().entry);
-      }));
+      KEELSON_TRY(read(
+          {&position, 1},
+          [&](size_t, const Record& record) { outcome.entries.push_back(record.to_event().entry); },
+          found->version.bytes));
       outcome.count = 1;
       return outcome;
     }

@@ -23,8 +23,8 @@ Result<Revision> last_by(const Reader& reader, Run run, Time time) {
 }  // namespace
 
 Result<> Reader::read(std::span<const Position> positions,
-                      absl::FunctionRef<void(size_t, const Record&)> visit) const {
-  if (pending == nullptr || pending->empty()) return epoch->database->read(positions, visit);
+                      absl::FunctionRef<void(size_t, const Record&)> visit, size_t bytes) const {
+  if (pending == nullptr || pending->empty()) return epoch->database->read(positions, visit, bytes);
   for (size_t place = 0; place < positions.size(); ++place) {
     const Position position = positions[place];
     if (position.revision < pending->front().entry.mod_revision) {
@@ -106,11 +106,26 @@ Result<Revision> Reader::revision_at(Time time) const {
 }
 
 Result<> Reader::scan(Revision revision, absl::FunctionRef<Result<>(Event&&)> visit) const {
+  // One walk of the index and a sort cost far less than looking up each record's key.
+  std::vector<Position> live;
+  live.reserve(static_cast<size_t>(index->count(KeyRange::all(), revision)));
+  for (Index::Resume from = ""; from;) {
+    from =
+        index->visit_live(*from, KeyRange::all(), revision, [&](auto /*key*/, const Found& found) {
+          live.push_back(found.version.position());
+          return true;
+        });
+  }
+  if (live.empty()) return {};
+  std::ranges::sort(live);
+
   Result<> visited;
-  KEELSON_TRY(epoch->database->scan_events({}, [&](const Record& record) {
-    if (record.position.revision > revision) return false;
-    const auto found = index->find(record.key, revision);
-    if (found && found->version.position() == record.position) visited = visit(record.to_event());
+  auto next = live.begin();
+  KEELSON_TRY(epoch->database->scan_events(next->revision, [&](const Record& record) {
+    // A salvaged store may lack a record that its index lists.
+    while (next != live.end() && *next < record.position) ++next;
+    if (next == live.end()) return false;
+    if (*next == record.position) visited = visit(record.to_event());
     return visited.has_value();
   }));
   return visited;

@@ -33,9 +33,10 @@ struct Reader {
   [[nodiscard]] Result<Revision> revision_at(Time time) const;
   [[nodiscard]] Result<> scan(Revision revision, absl::FunctionRef<Result<>(Event&&)> visit) const;
 
-  // Calls `visit` with each position's place in `positions`, and its record.
+  // As `Database::read`.
   [[nodiscard]] Result<> read(std::span<const Position> positions,
-                              absl::FunctionRef<void(size_t, const Record&)> visit) const;
+                              absl::FunctionRef<void(size_t, const Record&)> visit,
+                              size_t bytes = 0) const;
 };
 
 }  // namespace keelson::store

@@ -6,6 +6,7 @@
 
 #include "api/client/failover.h"
 #include "api/kubeconfig/kubeconfig.h"
+#include "api/schema/json_text.h"
 
 namespace keelson::client {
 namespace {
@@ -98,7 +99,7 @@ Reply<Json> Connection::call(const net::ClientRequest& request) const {
   const Result<net::Response> response = http_->send(request);
   if (!response) return fail(explain(response.error()));
   if (!succeeded(*response)) return fail(failure_of(*response));
-  Json body = Json::parse(response->body, nullptr, /*allow_exceptions=*/false);
+  Json body = schema::parse_text(response->body);
   if (body.is_discarded())
     return resource::refuse(Reason::internal, "the server's reply is not JSON");
   return body;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "api/resource/wire.h"
+#include "api/schema/json_text.h"
 
 namespace keelson::client {
 namespace {
@@ -78,8 +79,7 @@ class RemoteWatch final : public resource::Watch {
                                 line ? "the server ended the watch" : line.error().message);
       }
       if ((*line)->empty()) return batch;
-      KEELSON_LET(event, resource::wire::decode_event(
-                             resource::Json::parse(**line, nullptr, /*allow_exceptions=*/false)));
+      KEELSON_LET(event, resource::wire::decode_event(schema::parse_text(**line)));
       batch.events.push_back(std::move(event));
       batch.bytes += (*line)->size();
     }

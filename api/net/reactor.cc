@@ -142,6 +142,8 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
     });
   }
 
+  void favour_latency() override { may_linger_ = true; }
+
   std::unique_ptr<Readiness> watch(Descriptor socket) override {
     return std::make_unique<AsioReadiness>(io_, std::move(socket));
   }
@@ -154,7 +156,7 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
     pthread_setname_np(pthread_self(), "keelson-net");
     {
       const auto work = asio::make_work_guard(io_);
-      io_.run();
+      serve();
     }
     // Whatever is still queued may own this reactor, so it must not be left for the destructor.
     drain();
@@ -163,6 +165,27 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
     deferred_.clear();
     while (!timers_.empty()) take_first_timer();
     thread_id_ = std::thread::id();
+  }
+
+  // Waking a sleeping thread takes longer than most requests. So while events follow each other
+  // closely, a server's loop stays awake between them, giving way to any other thread that can run.
+  void serve() {
+    constexpr std::chrono::microseconds linger_time{150};
+    constexpr int close_events_before_lingering = 4;
+    for (int close_events = 0; !io_.stopped();) {
+      io_.poll();
+      const auto until = Clock::now() + linger_time;
+      const bool lingers = may_linger_ && close_events == close_events_before_lingering;
+      size_t handled = 0;
+      while (lingers && handled == 0 && Clock::now() < until) {
+        std::this_thread::yield();
+        handled = io_.poll_one();
+      }
+      if (handled > 0) continue;
+      io_.run_one();
+      close_events =
+          Clock::now() < until ? std::min(close_events + 1, close_events_before_lingering) : 0;
+    }
   }
 
   void schedule_drain() {
@@ -242,6 +265,7 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
   bool drain_scheduled_ = false;
   bool stopped_ = false;
 
+  std::atomic<bool> may_linger_ = false;
   std::once_flag stop_once_;
   std::atomic<std::thread::id> thread_id_;
   std::thread thread_;

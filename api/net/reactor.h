@@ -30,6 +30,8 @@ class Reactor {
   [[nodiscard]] virtual Timer after(Duration delay, Task task) = 0;
   [[nodiscard]] virtual bool is_current() const = 0;
   virtual void stop() = 0;
+  // From now on, spends idle time to answer a busy client sooner.
+  virtual void favour_latency() = 0;
 
   // The rest is for the loop only.
 

@@ -157,6 +157,7 @@ class Server::Impl {
  public:
   Impl(Loop& loop, const ServerLimits& limits) : loop_(loop) {
     shared_.reactor = loop.reactor();
+    shared_.reactor->favour_latency();
     shared_.limits = limits;
   }
 

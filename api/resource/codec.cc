@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "api/schema/json_text.h"
 #include "store/checksum.h"
 
 namespace keelson::resource {
@@ -14,6 +15,8 @@ constexpr std::string_view stamp_start = R"("metadata":{"schema":")";
 constexpr std::size_t stamp_digits = 16;
 constexpr std::string_view stamp_end = R"(",)";
 constexpr std::string_view labels_start = R"("labels":{)";
+constexpr std::string_view labels_name = labels_start.substr(0, labels_start.size() - 1);
+constexpr std::size_t usual_object_bytes = 1024;
 
 // Takes a member out of an object for as long as it lives. It moves the map's node, not the value.
 class SetAside {
@@ -36,18 +39,25 @@ std::string encode_in_order(const std::string& head, Json& object) {
   const SetAside kind(object, "kind");
   SetAside metadata(object, "metadata");
   SetAside labels(*metadata.value(), "labels");
-  const std::string labels_text = labels.value() ? to_text(*labels.value()) : "";
-  const std::string metadata_text = to_text(*metadata.value());
-  const std::string rest_text = to_text(object);
-
   std::string out;
-  out.reserve(head.size() + labels_start.size() + labels_text.size() + metadata_text.size() +
-              rest_text.size());
+  out.reserve(usual_object_bytes);
   out += head;
-  if (!labels_text.empty()) out.append(labels_start).append(labels_text, 1).push_back(',');
-  out.append(metadata_text, 1);  // It has a name, so a member follows the comma before it.
-  if (!object.empty()) out += ',';
-  out.append(rest_text, 1);
+  if (labels.value() != nullptr) {
+    out += labels_name;
+    schema::append_text(*labels.value(), out);
+    out += ',';
+  }
+  // Each of these goes on from an object that is open already, so it loses its own brace.
+  std::size_t brace = out.size();
+  schema::append_text(*metadata.value(), out);
+  out.erase(brace, 1);  // It has a name, so a member follows the comma before it.
+  if (object.empty()) {
+    out += '}';
+  } else {
+    brace = out.size();
+    schema::append_text(object, out);
+    out[brace] = ',';
+  }
   return out;
 }
 
@@ -116,7 +126,7 @@ void set_resource_version(Json& object, Revision revision) {
 }
 
 Reply<Json> decode_stored(const Kind& kind, std::string_view stored, Revision revision) {
-  Json object = Json::parse(stored, nullptr, false);
+  Json object = schema::parse_text(stored);
   if (name_of(object).empty()) {
     return refuse(Reason::internal, fmt::format("a stored {} is damaged: it is not a JSON object "
                                                 "with a name",
@@ -139,7 +149,7 @@ Reply<> append_served(const Kind& kind, std::string_view stored, Revision revisi
                       std::string& out) {
   if (!kind.has_storage_schema || !is_stored_under_present_schema(kind, stored)) {
     KEELSON_LET(object, decode_stored(kind, stored, revision));
-    out += to_text(object);
+    schema::append_text(object, out);
     return {};
   }
   out += kind.served_head;

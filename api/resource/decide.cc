@@ -49,6 +49,18 @@ void copy_member(const Json& from, Json& to, const char* name) {
   }
 }
 
+// Makes `to` agree with `from` about all members but these. Comparing costs less than copying.
+void copy_other_members(const Json& from, Json& to, std::initializer_list<std::string_view> kept) {
+  const auto is_kept = [&](std::string_view name) { return std::ranges::count(kept, name) > 0; };
+  std::erase_if(to.get_ref<Json::object_t&>(), [&](const auto& entry) {
+    return is_kept(entry.first) ? entry.second.is_null() : !from.contains(entry.first);
+  });
+  for (const auto& [name, value] : from.get_ref<const Json::object_t&>()) {
+    if (is_kept(name)) continue;
+    if (Json& own = to[name]; own != value) own = value;
+  }
+}
+
 // Takes one write from what the client sent to what is stored.
 class Decider {
  public:
@@ -272,10 +284,9 @@ class Decider {
   void keep_within_reach(Json& object) const {
     const Subresource part = write_.subresource;
     if (part == Subresource::status || part == Subresource::finalize) {
-      Json kept = *old();
-      copy_member(object, kept, part == Subresource::status ? "status" : "spec");
-      copy_member(object["metadata"], kept["metadata"], "managedFields");
-      object = std::move(kept);
+      copy_other_members(*old(), object,
+                         {"metadata", part == Subresource::status ? "status" : "spec"});
+      copy_other_members(member(*old(), "metadata"), object["metadata"], {"managedFields"});
     } else if (kind_.info.has_status) {
       static const Json nothing;
       copy_member(old() ? *old() : nothing, object, "status");

@@ -7,6 +7,7 @@
 #include "api/resource/codec.h"
 #include "api/resource/engine.h"
 #include "api/resource/scale.h"
+#include "api/schema/json_text.h"
 
 namespace keelson::resource {
 namespace {
@@ -32,6 +33,7 @@ class LocalWatch final : public Watch {
                                       .mark_end_of_initial_events = true,
                                       .wake = [this] { wake(); }}));
     stream_ = std::move(stream);
+    reading_.skips_managed_fields = !options.needs_managed_fields;
     return {};
   }
 
@@ -42,7 +44,7 @@ class LocalWatch final : public Watch {
     std::vector<Event> events;
     bool damaged = false;
     const auto collect = [&](EventType type, std::string_view text, Revision version) {
-      events.push_back({type, Json::parse(text, nullptr, false), version});
+      events.push_back({type, schema::parse_text(text, reading_), version});
       damaged |= events.back().object.is_discarded();
     };
     while (events.empty()) {
@@ -86,6 +88,7 @@ class LocalWatch final : public Watch {
   }
 
   std::function<void()> on_ready_;
+  schema::TextOptions reading_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool woken_ = false;
@@ -123,7 +126,7 @@ class LocalClient final : public Client {
       for (const Entry& entry : entries) {
         text.clear();
         KEELSON_TRY(render.item(entry.value, entry.mod_revision, text));
-        list.items.push_back(Json::parse(text, nullptr, false));
+        list.items.push_back(schema::parse_text(text));
         if (list.items.back().is_discarded()) return damaged_object();
       }
     }

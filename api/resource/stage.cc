@@ -9,6 +9,7 @@
 #include "api/resource/keys.h"
 #include "api/resource/rules.h"
 #include "api/resource/wire.h"
+#include "api/schema/json_text.h"
 
 namespace keelson::resource {
 namespace {
@@ -120,7 +121,7 @@ Reply<> Stage::add(const Guard& guard) {
                          : *guard.version ? "the object has been modified"
                                           : "the object exists");
   }
-  if (!guard.uid.empty() && uid_of(Json::parse(slot->stored, nullptr, false)) != guard.uid) {
+  if (!guard.uid.empty() && uid_of(schema::parse_text(slot->stored)) != guard.uid) {
     return conflict(ref, fmt::format("there is no such object with the UID {}", guard.uid));
   }
   return {};
@@ -280,7 +281,7 @@ Reply<> Stage::check_may_create(const Served& served, const Ref& ref) {
   }
   KEELSON_LET(slot, read(key));
   const bool gone = slot->stored.empty();
-  const bool active = !gone && !is_being_deleted(Json::parse(slot->stored, nullptr, false));
+  const bool active = !gone && !is_being_deleted(schema::parse_text(slot->stored));
   if (!slot->dirty) namespaces_.note(ref.ns, active ? slot->base : Revision{});
   if (gone) return not_found(namespace_ref);
   if (!active) return namespace_terminating(ref);

@@ -2,6 +2,7 @@
 
 #include "api/resource/data_key.h"
 #include "api/resource/decide.h"
+#include "api/schema/json_text.h"
 #include "api/yaml/yaml.h"
 
 namespace keelson::rest {
@@ -9,8 +10,7 @@ namespace {
 
 using resource::Json;
 
-// Builds a value from the parser's events. Unlike the library's own builder, it stops at a depth
-// and notices repeated names.
+// Reads a body that parse_text() will not, to say where it goes wrong or which names it repeats.
 class BodyBuilder {
  public:
   explicit BodyBuilder(std::size_t max_depth) : max_depth_(max_depth) {}
@@ -121,6 +121,8 @@ resource::Reply<Body> parse_yaml(std::string_view text) {
 }  // namespace
 
 resource::Reply<Body> parse_json(std::string_view text, std::size_t max_depth) {
+  Json value = schema::parse_text(text, {.max_depth = max_depth});
+  if (!value.is_discarded()) return Body{std::move(value)};
   BodyBuilder builder(max_depth);
   Json::sax_parse(text, &builder);
   return std::move(builder).result();

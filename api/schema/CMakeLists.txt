@@ -1,2 +1,2 @@
 keelson_library(PUBLIC keelson_api_cel keelson_store
-                PRIVATE absl::flat_hash_map absl::strings PkgConfig::re2)
+                PRIVATE absl::flat_hash_map absl::strings PkgConfig::re2 simdjson::simdjson)

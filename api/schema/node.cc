@@ -132,19 +132,6 @@ std::string_view text_field(const Json& object, std::string_view name) {
   return value->get_ref<const std::string&>();
 }
 
-std::string to_text(const Json& value) {
-  // Most values here are short keys, for which setting up a serializer costs more than the work.
-  if (value.is_number_integer() && type_of(value) == Type::integer) {
-    return std::to_string(value.get<std::int64_t>());
-  }
-  if (value.is_string()) {
-    const auto& text = value.get_ref<const std::string&>();
-    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    if (std::ranges::all_of(text, is_plain)) return '"' + text + '"';
-  }
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 std::string item_identity(const Node& list, const Json& item) {
   if (list.list_type != ListType::map) return to_text(item);
   std::string identity = "{";

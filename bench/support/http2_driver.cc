@@ -125,8 +125,24 @@ bool Http2Driver::write_body(std::uint32_t id, Stream& stream, std::string& out)
 }
 
 void Http2Driver::receive(std::string_view bytes) {
-  input_ += bytes;
-  std::string_view rest = input_;
+  // Only a frame that is cut in two is copied.
+  while (!input_.empty() && !bytes.empty()) {
+    const std::size_t length =
+        input_.size() < frame_header_bytes ? 0 : read_number(input_.substr(0, 3));
+    const std::string_view part = bytes.substr(0, frame_header_bytes + length - input_.size());
+    input_ += part;
+    bytes.remove_prefix(part.size());
+    if (take_frames(input_).empty()) input_.clear();
+  }
+  input_ += take_frames(bytes);
+  if (unreturned_bytes_ > our_window_bytes / 2) {
+    write_frame(control_, NGHTTP2_WINDOW_UPDATE, 0, 0,
+                number_bytes(std::exchange(unreturned_bytes_, 0)));
+  }
+}
+
+// Returns what is left.
+std::string_view Http2Driver::take_frames(std::string_view rest) {
   while (rest.size() >= frame_header_bytes) {
     const std::size_t length = read_number(rest.substr(0, 3));
     if (rest.size() < frame_header_bytes + length) break;
@@ -134,11 +150,7 @@ void Http2Driver::receive(std::string_view bytes) {
           read_number(rest.substr(5, 4)), rest.substr(frame_header_bytes, length)});
     rest.remove_prefix(frame_header_bytes + length);
   }
-  input_.erase(0, input_.size() - rest.size());
-  if (unreturned_bytes_ > our_window_bytes / 2) {
-    write_frame(control_, NGHTTP2_WINDOW_UPDATE, 0, 0,
-                number_bytes(std::exchange(unreturned_bytes_, 0)));
-  }
+  return rest;
 }
 
 void Http2Driver::take(const Frame& frame) {

@@ -49,6 +49,7 @@ class Http2Driver {
   void open_stream(Slot& slot, std::string& out);
   const std::string& encode_head(const LoadRequest& request);
   [[nodiscard]] bool write_body(std::uint32_t id, Stream& stream, std::string& out);
+  std::string_view take_frames(std::string_view rest);
   void take(const Frame& frame);
   void take_settings(std::string_view payload);
   void take_headers(const Frame& frame, LoadReply& reply);

@@ -42,9 +42,11 @@ Result<bool> Feed::poll() {
     return fail(status);
   };
   if (!watch_) {
-    auto opened = client_.watch(
-        cache_->kind()->type, cache_->selection(),
-        {.after = position_, .on_ready = on_ready_, .metadata_only = !cache_->needs_content()});
+    auto opened = client_.watch(cache_->kind()->type, cache_->selection(),
+                                {.after = position_,
+                                 .on_ready = on_ready_,
+                                 .metadata_only = !cache_->needs_content(),
+                                 .needs_managed_fields = false});
     if (!opened) return broken(opened.error());
     watch_ = std::move(*opened);
   }

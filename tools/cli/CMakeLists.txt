@@ -7,10 +7,6 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
 endif()
 target_compile_definitions(keelson PRIVATE KEELSON_VERSION="${PROJECT_VERSION}")
 
-# Requests are made on one thread and freed on another, which glibc's allocator does slowly. The
-# libraries leave the choice to their host, and a sanitizer brings its own. jemalloc is a little
-# faster here, but hangs under libfaketime, with which people rehearse a wrong clock.
-if(PROJECT_IS_TOP_LEVEL AND NOT KEELSON_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
-  target_link_libraries(keelson PRIVATE mimalloc)
+if(PROJECT_IS_TOP_LEVEL)
+  keelson_link_allocator(keelson)
 endif()
