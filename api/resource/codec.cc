@@ -175,21 +175,24 @@ void append_metadata(std::string_view stored, Revision revision, bool with_manag
   out += '}';
 }
 
-std::optional<std::string_view> stored_label(std::string_view stored, std::string_view key) {
+std::string_view stored_labels(std::string_view stored) {
+  stored = after_stamp(stored);
+  if (!stored.starts_with(labels_start)) return {};
+  stored.remove_prefix(labels_start.size());
+  return stored.substr(0, stored.find('}'));  // Valid labels hold no braces, quotes or escapes.
+}
+
+std::optional<std::string_view> find_label(std::string_view labels, std::string_view key) {
   const auto skip = [&](std::size_t count) {
-    stored.remove_prefix(std::min(count, stored.size()));
+    labels.remove_prefix(std::min(count, labels.size()));
   };
-  // Valid labels hold no quotes or escapes.
   const auto take_quoted = [&] {
     skip(1);
-    const std::string_view text = stored.substr(0, stored.find('"'));
-    skip(text.size() + 2);  // The quote, and the ':', ',' or '}' after it.
+    const std::string_view text = labels.substr(0, labels.find('"'));
+    skip(text.size() + 2);  // The quote, and the ':' or ',' after it.
     return text;
   };
-  stored = after_stamp(stored);
-  if (!stored.starts_with(labels_start)) return std::nullopt;
-  skip(labels_start.size());
-  while (stored.starts_with('"')) {
+  while (labels.starts_with('"')) {
     const std::string_view name = take_quoted();
     const std::string_view value = take_quoted();
     if (name == key) return value;

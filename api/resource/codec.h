@@ -40,8 +40,9 @@ void append_metadata(std::string_view stored, Revision revision, bool with_manag
 
 void set_resource_version(Json& object, Revision revision);
 
-// One label of a stored object, found without parsing.
-[[nodiscard]] std::optional<std::string_view> stored_label(std::string_view stored,
-                                                           std::string_view key);
+// The labels of a stored object, found without parsing, and one label among those.
+[[nodiscard]] std::string_view stored_labels(std::string_view stored);
+[[nodiscard]] std::optional<std::string_view> find_label(std::string_view labels,
+                                                         std::string_view key);
 
 }  // namespace keelson::resource

@@ -87,7 +87,8 @@ Reply<Scan> Engine::list(const Caller& caller, const KindPtr& kind, const Select
                          const ListOptions& options) {
   KEELSON_TRY(authorize_on(caller, "list", {kind->info.type, selection.ns, {}}));
   KEELSON_LET(filter, Filter::compile(kind, selection));
-  return Scan::open(kv_, std::move(filter), options);
+  // A restored etcd gives out its revisions again.
+  return Scan::open(kv_, std::move(filter), options, kv_.is_embedded() ? &labels_ : nullptr);
 }
 
 Reply<std::unique_ptr<Stream>> Engine::watch(const Caller& caller, Served served,

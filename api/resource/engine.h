@@ -37,6 +37,7 @@ class Engine {
   Kv& kv_;
   RegistryOptions options_;
   std::unique_ptr<Catalog> catalog_;
+  LabelMemory labels_;
   Committer committer_;
 };
 

@@ -66,8 +66,12 @@ bool Filter::selects_all_keys() const {
 
 bool Filter::matches(const Entry& entry) const {
   return matches_key(entry.key) &&
-         labels_.matches([&](std::string_view key) { return stored_label(entry.value, key); }) &&
+         (!selects_by_label() || matches_labels(stored_labels(entry.value))) &&
          matches_content(entry);
+}
+
+bool Filter::matches_labels(std::string_view labels) const {
+  return labels_.matches([&](std::string_view key) { return find_label(labels, key); });
 }
 
 bool Filter::matches_key(std::string_view key) const {

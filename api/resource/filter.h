@@ -19,7 +19,10 @@ class Filter {
   [[nodiscard]] const KeyRange& keys() const { return keys_; }
   // Whether every object in keys() is selected.
   [[nodiscard]] bool selects_all_keys() const;
+  [[nodiscard]] bool selects_by_label() const { return !labels_.selects_everything(); }
   [[nodiscard]] bool matches(const Entry& entry) const;
+  // Takes what stored_labels() gives.
+  [[nodiscard]] bool matches_labels(std::string_view labels) const;
 
  private:
   [[nodiscard]] bool matches_key(std::string_view key) const;

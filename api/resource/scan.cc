@@ -28,8 +28,9 @@ Reply<> check_version(Kv& kv, Revision version) {
   return {};
 }
 
-Reply<Scan> Scan::open(Kv& kv, Filter filter, const ListOptions& options) {
+Reply<Scan> Scan::open(Kv& kv, Filter filter, const ListOptions& options, LabelMemory* labels) {
   Scan scan(kv, std::move(filter));
+  if (scan.filter_.selects_by_label()) scan.labels_ = labels;
   if (options.limit > 0) scan.room_ = options.limit;
   if (!options.continue_token.empty()) {
     if (options.version) {
@@ -69,7 +70,7 @@ Reply<std::vector<Entry>> Scan::next() {
   for (Entry& entry : part.entries) {
     --keys_left;
     rest_.key.assign(entry.key).push_back('\0');
-    if (!filter_.matches(entry)) continue;
+    if (entry.value.empty() || !filter_.matches(entry)) continue;
     selected.push_back(std::move(entry));
     if (--room_ == 0) break;
   }
@@ -84,13 +85,42 @@ Reply<RangeOutcome> Scan::read_part() {
       range.limit = static_cast<std::int64_t>(room_);
     }
     if (range.limit > 1) range.max_bytes = max_part_bytes;
-    Result<RangeOutcome> part = kv_->range(range);
+    Result<RangeOutcome> part = labels_ != nullptr ? read_by_label(range) : kv_->range(range);
     if (part) return std::move(*part);
     if (part.error().code != Code::too_large || range.limit == 1) {
       return failed_read(part.error(), meta_.version);
     }
     part_keys_ = range.limit / 2;
   }
+}
+
+// Objects that are known not to match may come without their values.
+Result<RangeOutcome> Scan::read_by_label(Range range) const {
+  constexpr std::size_t cost_of_reading_alone = 4;
+  range.keys_only = true;
+  KEELSON_LET(part, kv_->range(range));
+  range.keys_only = false;
+  if (!range.revision) range.revision = part.revision;
+
+  const std::vector<std::size_t> candidates = labels_->candidates(part.entries, filter_);
+  if (candidates.size() * cost_of_reading_alone > part.entries.size()) {
+    KEELSON_LET(whole, kv_->range(range));
+    labels_->note(whole.entries);
+    whole.revision = range.revision;
+    return std::move(whole);
+  }
+  std::size_t bytes = 0;
+  for (const std::size_t place : candidates) {
+    Entry& entry = part.entries[place];
+    KEELSON_LET(one, kv_->range({.keys = {entry.key, {}}, .revision = range.revision}));
+    labels_->note(one.entries);
+    entry = std::move(one.entries.at(0));
+    bytes += entry.value.size();
+    if (bytes < max_part_bytes) continue;
+    part.entries.resize(place + 1);
+    break;
+  }
+  return std::move(part);
 }
 
 void Scan::end_page(std::int64_t keys_left) {

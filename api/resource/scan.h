@@ -7,14 +7,16 @@
 
 #include "api/kv/kv.h"
 #include "api/resource/filter.h"
+#include "api/resource/label_memory.h"
 #include "api/resource/render.h"
 
 namespace keelson::resource {
 
-// For one thread at a time. The Kv must outlive it.
+// For one thread at a time. The Kv and the memory, if there is one, must outlive it.
 class Scan {
  public:
-  [[nodiscard]] static Reply<Scan> open(Kv& kv, Filter filter, const ListOptions& options);
+  [[nodiscard]] static Reply<Scan> open(Kv& kv, Filter filter, const ListOptions& options,
+                                        LabelMemory* labels = nullptr);
 
   [[nodiscard]] bool done() const { return done_; }
   // The selected objects among the next few megabytes; there may be none.
@@ -27,10 +29,12 @@ class Scan {
 
   [[nodiscard]] Reply<> resume(const std::string& token);
   [[nodiscard]] Reply<RangeOutcome> read_part();
+  [[nodiscard]] Result<RangeOutcome> read_by_label(Range range) const;
   void end_page(std::int64_t keys_left);
 
   Kv* kv_;
   Filter filter_;
+  LabelMemory* labels_ = nullptr;
   KeyRange rest_;
   std::size_t room_ = SIZE_MAX;  // for more objects on this page
   std::int64_t part_keys_ = 500;

@@ -60,12 +60,15 @@ std::vector<Scenario> scenarios(const Settings& settings) {
 struct Starts {
   std::vector<Measured> times;
   std::vector<Measured> memory;
+  std::vector<Measured> private_memory;
 
   void add(const ControlPlane& plane) {
     std::this_thread::sleep_for(std::chrono::seconds(3));  // for caches to fill
     plane.await_quiet();
     times.push_back({plane.startup_milliseconds});
     memory.push_back({plane.resident_mebibytes()});
+    Measured& own = private_memory.emplace_back();
+    for (const int pid : plane.pids) own.value += anonymous_mebibytes(pid);
   }
 };
 
@@ -78,6 +81,8 @@ void compare_starts(const Table& table, const Settings& settings) {
   }
   table.add({"start until ready", "ms", 25, true}, keelson.times, kubernetes.times);
   table.add({"idle memory", "MiB", 12, true}, keelson.memory, kubernetes.memory);
+  table.add({"idle memory, without mapped code", "MiB", 0, true}, keelson.private_memory,
+            kubernetes.private_memory);
 }
 
 void compare_loads(const Table& table, const Settings& settings, const std::vector<Scenario>& loads,

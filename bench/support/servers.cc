@@ -67,6 +67,8 @@ TlsListener::TlsListener() : url(fmt::format("https://127.0.0.1:{}", test::free_
 
 double resident_mebibytes(int pid) { return proc_figure(pid, "status", "VmRSS:") / 1024; }
 
+double anonymous_mebibytes(int pid) { return proc_figure(pid, "status", "RssAnon:") / 1024; }
+
 double peak_resident_mebibytes(int pid) { return proc_figure(pid, "status", "VmHWM:") / 1024; }
 
 double written_bytes(int pid) { return proc_figure(pid, "io", "write_bytes:"); }

@@ -37,6 +37,7 @@ struct TlsListener {
 
 [[nodiscard]] std::chrono::nanoseconds cpu_time(int pid);
 [[nodiscard]] double resident_mebibytes(int pid);
+[[nodiscard]] double anonymous_mebibytes(int pid);
 [[nodiscard]] double peak_resident_mebibytes(int pid);
 // What it has sent to disks so far.
 [[nodiscard]] double written_bytes(int pid);

@@ -1,5 +1,6 @@
 #include "tools/daemon/daemon.h"
 
+#include <dlfcn.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -70,6 +71,13 @@ void raise_open_file_limit() {
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void limit_allocator_caches(size_t bytes) {
+  using Setter = int (*)(const char*, size_t);
+  if (void* set = ::dlsym(RTLD_DEFAULT, "MallocExtension_SetNumericProperty")) {
+    reinterpret_cast<Setter>(set)("tcmalloc.max_total_thread_cache_bytes", bytes);
+  }
 }
 
 }  // namespace keelson::cli

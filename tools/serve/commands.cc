@@ -28,6 +28,7 @@ struct ServeFlags {
 
 Result<int> serve(const ServeFlags& flags) {
   KEELSON_TRY(set_log_level(flags.log_level));
+  if (flags.plane.memory_budget != 0) limit_allocator_caches(flags.plane.memory_budget / 32);
   const StopSignals signals;
   KEELSON_LET(plane, ControlPlane::open(flags.plane));
   const std::string directory = flags.plane.data_dir.string();

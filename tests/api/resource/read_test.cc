@@ -140,6 +140,27 @@ TEST_F(Reads, a_selective_page_is_filled_from_many_parts) {
   EXPECT_EQ(names_in(must(client->list(widgets(), few, {3, first.continue_token}))), "w0519");
 }
 
+TEST_F(Reads, a_repeated_list_by_label_follows_changes_and_keeps_its_revision) {
+  create_many(40, named(""));
+  const Selection few{.labels = "n in (3,20,39)"};
+  const List before = must(client->list(widgets(), few));
+  EXPECT_EQ(must(client->list(widgets(), few)).items, before.items);
+
+  const auto relabel = [&](const char* name, const char* value) {
+    must(client->patch({widgets(), "default", name}, {{"metadata", {{"labels", {{"n", value}}}}}}));
+  };
+  relabel("w0003", "other");
+  relabel("w0010", "3");
+  for (int again = 0; again < 2; ++again) {
+    EXPECT_EQ(names_in(must(client->list(widgets(), few))), "w0010w0020w0039");
+    EXPECT_EQ(must(client->list(widgets(), few, {.version = before.version, .exact = true})).items,
+              before.items);
+  }
+  const List first = must(client->list(widgets(), few, {.limit = 1}));
+  relabel("w0020", "other");
+  EXPECT_EQ(names_in(must(client->list(widgets(), few, {5, first.continue_token}))), "w0020w0039");
+}
+
 TEST_F(Reads, large_objects_are_listed_in_smaller_parts) {
   Json large = named("");
   large["spec"]["extra"]["text"] = std::string(1 << 20, 'x');

@@ -45,8 +45,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   resource::try_labels(text);
   resource::try_fields(text);
   const std::string stored = R"({"metadata":{"schema":"0123456789abcdef","labels":{)" + text;
-  keelson::invariant(resource::stored_label(stored, "a").value_or("").size() <= size,
-                     "a label lies within its object");
+  keelson::invariant(
+      resource::find_label(resource::stored_labels(stored), "a").value_or("").size() <= size,
+      "a label lies within its object");
   std::string metadata;
   resource::append_metadata(stored, {1}, false, metadata);
   return 0;
