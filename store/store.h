@@ -90,8 +90,8 @@ class View {
   [[nodiscard]] virtual Revision revision() const = 0;
   // As `Store::range`, at the view's revision.
   [[nodiscard]] virtual Result<RangeOutcome> range(const Range& range) const = 0;
-  // Visits the put that made each live key, in revision order, in bounded memory. The fastest way
-  // to read everything. Stops at the visitor's first error.
+  // Visits the put that made each live key, in revision order, holding 16 bytes for each. The
+  // fastest way to read everything. Stops at the visitor's first error.
   [[nodiscard]] virtual Result<> scan(absl::FunctionRef<Result<>(Event&&)> visit) const = 0;
   // These two have no history, so they are as they were when the view was taken.
   [[nodiscard]] virtual const std::vector<Lease>& leases() const = 0;

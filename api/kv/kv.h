@@ -28,7 +28,7 @@ class Kv {
   // matches.
   [[nodiscard]] virtual Result<std::unique_ptr<Watcher>> watch(WatchSpec spec, Wake wake) = 0;
 
-  // True if reads take microseconds, so that a server may run small ones on its I/O thread.
+  // True if reads take microseconds, and no revision is given out twice while this Kv lives.
   [[nodiscard]] virtual bool is_embedded() const { return false; }
 };
 

@@ -177,7 +177,7 @@ class AsioReactor final : public Reactor, public std::enable_shared_from_this<As
       const auto until = Clock::now() + linger_time;
       const bool lingers = may_linger_ && close_events == close_events_before_lingering;
       size_t handled = 0;
-      while (lingers && handled == 0 && Clock::now() < until) {
+      while (lingers && handled == 0 && !io_.stopped() && Clock::now() < until) {
         std::this_thread::yield();
         handled = io_.poll_one();
       }

@@ -95,8 +95,6 @@ Result<Descriptor> open_socket(int family) {
   if (!socket) return fail(Code::unavailable, "{}", errno_text());
   if (family == AF_UNIX) return socket;
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  // Bytes that wait in the kernel go cold in the cache, and hold up the short replies behind them.
-  set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 << 10);
   // A silent peer that has vanished is noticed within a minute and a half.
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, 30);

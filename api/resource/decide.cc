@@ -49,15 +49,14 @@ void copy_member(const Json& from, Json& to, const char* name) {
   }
 }
 
-// Makes `to` agree with `from` about all members but these. Comparing costs less than copying.
+// Makes `to` agree with `from` about all members but these.
 void copy_other_members(const Json& from, Json& to, std::initializer_list<std::string_view> kept) {
   const auto is_kept = [&](std::string_view name) { return std::ranges::count(kept, name) > 0; };
   std::erase_if(to.get_ref<Json::object_t&>(), [&](const auto& entry) {
     return is_kept(entry.first) ? entry.second.is_null() : !from.contains(entry.first);
   });
   for (const auto& [name, value] : from.get_ref<const Json::object_t&>()) {
-    if (is_kept(name)) continue;
-    if (Json& own = to[name]; own != value) own = value;
+    if (!is_kept(name)) to[name] = value;
   }
 }
 

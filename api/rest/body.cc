@@ -121,7 +121,7 @@ resource::Reply<Body> parse_yaml(std::string_view text) {
 }  // namespace
 
 resource::Reply<Body> parse_json(std::string_view text, std::size_t max_depth) {
-  Json value = schema::parse_text(text, {.max_depth = max_depth});
+  Json value = schema::parse_text(text, {.max_depth = max_depth, .refuses_repeated_names = true});
   if (!value.is_discarded()) return Body{std::move(value)};
   BodyBuilder builder(max_depth);
   Json::sax_parse(text, &builder);

@@ -54,7 +54,7 @@ class Conversion {
         to = from.get_bool().value_unsafe();
         break;
       default:
-        break;
+        to = nullptr;
     }
     return true;
   }
@@ -68,7 +68,7 @@ class Conversion {
       if (is_metadata && options_.skips_managed_fields && name == "managedFields") continue;
       const std::size_t before = map.size();
       Json& member = map.emplace_hint(map.end(), name, nullptr)->second;
-      if (map.size() == before) return false;
+      if (map.size() == before && options_.refuses_repeated_names) return false;
       if (!run(value, member, depth + 1, depth == 0 && name == "metadata")) return false;
     }
     return true;

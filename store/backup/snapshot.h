@@ -8,8 +8,8 @@ namespace keelson {
 // piece is the 32-byte hash alone. It may block; an error ends the snapshot.
 using SnapshotSink = absl::FunctionRef<Result<>(std::string_view piece, uint64_t remaining)>;
 
-// Streams the image's live keys, leases, users and roles, in bounded memory and with no temporary
-// file. It waits for the disk.
+// Streams the image's live keys, leases, users and roles, with few values in memory and no
+// temporary file. It waits for the disk.
 [[nodiscard]] Result<> write_snapshot(const Image& image, SnapshotSink sink);
 // The same, of a running store as it is now. Writers go on meanwhile.
 [[nodiscard]] Result<> write_snapshot(const Store& store, SnapshotSink sink);

@@ -138,6 +138,14 @@ TEST_F(Writes, a_status_write_changes_only_status) {
   EXPECT_EQ(must(patch("status: {replicas: 3}"))["status"]["replicas"], 2);
 }
 
+TEST_F(Writes, a_status_write_cannot_round_a_number_in_the_spec) {
+  Json changed = create("spec: {extra: {count: 1000000000000000001}}");
+  changed["spec"]["extra"]["count"] = 1e18;
+  changed["status"]["replicas"] = 2;
+  EXPECT_EQ(must(client->update_status(widgets(), changed))["spec"]["extra"].dump(),
+            R"({"count":1000000000000000001})");
+}
+
 TEST_F(Writes, transition_rules_see_the_old_object) {
   create("spec: {serial: 5}");
   EXPECT_THAT(verdict(patch("spec: {serial: 4}")), refused(422, "may not fall"));

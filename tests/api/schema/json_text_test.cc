@@ -48,10 +48,16 @@ TEST(JsonText, bytes_that_are_not_utf8_are_replaced) {
   EXPECT_EQ(to_text(Json{{"\xff", "a\xc3"}}), "{\"�\":\"a�\"}");
 }
 
+TEST(JsonText, names_that_are_equal_once_written_can_be_read_back) {
+  const Json value{{"caf\xe8", {1, 2}}, {"caf\xe9", nullptr}};
+  EXPECT_EQ(parse_text(to_text(value)).dump(), "{\"caf�\":null}");
+}
+
 TEST(JsonText, what_is_doubtful_is_discarded) {
   for (const char* text :
        {"", "{", "{} {}", R"({"a":1,"b":{"c":1,"c":1}})", "\"\xff\"", "[[[1]]]"}) {
-    EXPECT_TRUE(parse_text(text, {.max_depth = 2}).is_discarded()) << text;
+    EXPECT_TRUE(parse_text(text, {.max_depth = 2, .refuses_repeated_names = true}).is_discarded())
+        << text;
   }
   EXPECT_EQ(parse_text("[[1]]", {.max_depth = 2}).dump(), "[[1]]");
 }
