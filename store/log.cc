@@ -72,7 +72,7 @@ Result<> Log::stop_on_failure(Result<> result) {
 }
 
 void Log::release_reserve() {
-  std::ignore = options_.files.remove_all(path() / "RESERVE");
+  std::ignore = options_.files.remove_all(reserve_path(path()));
   if (disk_low_) return;
   disk_low_ = fail(Code::disk_full,
                    "the disk that holds {} is full. Reads, deletes and history compaction still "
@@ -83,7 +83,7 @@ void Log::release_reserve() {
 }
 
 void Log::take_reserve() {
-  const Path reserve = path() / "RESERVE";
+  const Path reserve = reserve_path(path());
   const Files& files = options_.files;
   if (files.size(reserve) != options_.reserve_bytes) {
     // Leave a margin, or the next write would fill the disk again.

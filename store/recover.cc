@@ -192,6 +192,8 @@ Result<> check_reaches(const Database& database, Mark mark) {
 
 Path database_path(const Path& path) { return path / "db"; }
 
+Path reserve_path(const Path& path) { return path / "RESERVE"; }
+
 Error explain_damage(Error error, const Path& path) {
   if (error.code != Code::corrupt) return error;
   error.message = fmt::format(

@@ -29,6 +29,8 @@ struct RecoverOptions {
 [[nodiscard]] Result<> check_reaches(const Database& database, Mark mark);
 
 [[nodiscard]] Path database_path(const Path& path);
+// A store opens without this file, so one that is set aside need not keep it.
+[[nodiscard]] Path reserve_path(const Path& path);
 
 // Says of a `corrupt` error which store it concerns, and what to do. Others are left as they are.
 [[nodiscard]] Error explain_damage(Error error, const Path& path);

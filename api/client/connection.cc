@@ -32,8 +32,9 @@ std::string environment(const char* name) {
 
 Route through_socket(const std::string& data_dir) {
   return {.endpoints = {{.unix_path = Path(data_dir) / "keelson.sock"}},
-          .advice = fmt::format(
-              "Is `keelson serve --data-dir {}` (or `edge`) running, as this user?", data_dir)};
+          .advice = fmt::format("Is `keelson serve --data-dir {}` (or `edge`, or your own program) "
+                                "running, as this user?",
+                                data_dir)};
 }
 
 Result<Route> through_https(const std::vector<std::string>& servers,

@@ -12,8 +12,8 @@ void describe_controllers(const std::vector<controllers::ControllerStats>& all,
     for (const std::string& stray : stats.strays) status["strays"].push_back(stray);
     if (stats.failing == 0) continue;
     status["problems"].push_back(
-        fmt::format("controller {} is failing for {} of its objects; last for {}", stats.name,
-                    stats.failing, stats.last_failure));
+        fmt::format("controller {} is failing for {} of its objects. The last failure: {}",
+                    stats.name, stats.failing, stats.last_failure));
   }
 }
 

@@ -13,6 +13,7 @@
 #include "controllers/leader/election.h"
 #include "controllers/scheduler/anchor_ref.h"
 #include "store/inspect.h"
+#include "store/recover.h"
 
 namespace keelson::plane {
 namespace {
@@ -79,6 +80,7 @@ Result<> set_embedded_store_aside(Kv& kv, const Path& data_dir) {
   }
   const Path aside = data_dir / fmt::format("store.replaced-at-{}", last);
   KEELSON_TRY(files.rename(store, aside));
+  std::ignore = files.remove_all(store::reserve_path(aside));
   spdlog::info("the state is now in etcd; the embedded store is kept in {}", aside.string());
   return files.sync_directory(data_dir);
 }

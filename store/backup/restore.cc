@@ -6,6 +6,7 @@
 
 #include "store/backup/snapshot_format.h"
 #include "store/builder.h"
+#include "store/recover.h"
 
 namespace keelson {
 namespace {
@@ -91,6 +92,7 @@ Result<> swap_in(const Path& built, const Path& replaced, const RestoreOptions& 
     std::ignore = files.rename(replaced, built);
     return swapped;
   }
+  std::ignore = files.remove_all(store::reserve_path(replaced));
   return files.sync_directory(options.directory);
 }
 

@@ -9,19 +9,22 @@ using test::must;
 
 // BEGIN shown in the docs
 Result<std::string> file_story(Mishap* mishap) {
-  const test::ScratchDir folder;
-  const auto make = [&] { return Controllers{std::make_shared<FileKeeper>(folder.path())}; };
+  const Files files;
+  const Path folder = Path(testing::TempDir()) / fmt::format("files-{}", getpid());
+  KEELSON_TRY(files.make_directories(folder));
+  const auto make = [&] { return Controllers{std::make_shared<FileKeeper>(folder)}; };
   KEELSON_LET(bed, Testbed::open({.controllers = make, .mishap = mishap}));
 
   KEELSON_TRY(bed->objects<File>().create(Resource<File>("motd", {.text = "hello"})));
   KEELSON_TRY(bed->run_to_rest());
-  test::write_file(folder / "motd", "drift");
+  KEELSON_TRY(files.replace(folder / "motd", "drift"));
   KEELSON_TRY(bed->run_to_rest());
-  EXPECT_EQ(test::read_file(folder / "motd"), "hello");
+  EXPECT_EQ(files.read(folder / "motd").value_or(""), "hello");
 
   KEELSON_TRY(bed->objects<File>().remove("motd"));
   KEELSON_TRY(bed->run_to_rest());
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+  KEELSON_TRY(files.remove_all(folder));
   KEELSON_LET(left, bed->objects<File>().list());
   return fmt::format("{} objects", left.size());
 }

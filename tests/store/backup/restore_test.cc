@@ -166,7 +166,9 @@ TEST(Restore, keeps_the_replaced_store_and_all_else_in_the_directory) {
   const Path backup = site.backup();
   site.put("lost", "v");
   const Path volume = write_file(site.options.directory / "volumes/v/data", "precious");
+  ASSERT_TRUE(exists(site.options.directory / "store/RESERVE"));
   const Path first = must(site.restore({backup})).replaced;
+  EXPECT_FALSE(exists(first / "RESERVE"));
   const Path second = must(site.restore({backup})).replaced;
   EXPECT_NE(first, second);
   EXPECT_EQ(values_of(site.open()), Values());

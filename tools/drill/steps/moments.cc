@@ -1,4 +1,5 @@
 // The step `everyMoment`: plays a story on the test kit, with a mishap at each moment in turn.
+#include <absl/strings/str_replace.h>
 #include <spdlog/spdlog.h>
 
 #include "controllers/testkit/forwarding_client.h"
@@ -70,16 +71,22 @@ Result<cli::Session> session_on(Testbed& bed) {
                       std::move(client), std::move(kinds)};
 }
 
-// Uids, revisions, times and Events differ from play to play, and so may the rest of a status.
+// Uids, revisions, times and Events differ from play to play, and so may the rest of a status. A
+// controller tags its work with uids, so each is replaced by its object's name.
 Result<std::string> describe_end(Testbed& bed, const Path& world) {
   KEELSON_LET(session, session_on(bed));
   KEELSON_LET(files, texts_below(world));
   Json end = {{"files", std::move(files)}};
+  std::map<std::string, std::string> names;
   for (const resource::KindInfo& kind : session.kinds) {
     const bool matters = kind.preferred && kind.type != resource::types::events();
     if (!matters) continue;
     KEELSON_TRY(session.for_each(kind.type, {}, [&](const Json& object) {
-      Json& shown = end[cli::name_object(kind, object).identity()] = Json::object();
+      const std::string identity = cli::name_object(kind, object).identity();
+      const std::string quoted = Json(identity).dump();
+      names.emplace(resource::uid_of(object),
+                    fmt::format("(uid of {})", quoted.substr(1, quoted.size() - 2)));
+      Json& shown = end[identity] = Json::object();
       if (resource::is_being_deleted(object)) shown["deleting"] = true;
       if (kind.type != resource::types::definitions() && object.contains("spec")) {
         shown["spec"] = object["spec"];
@@ -91,7 +98,7 @@ Result<std::string> describe_end(Testbed& bed, const Path& world) {
       }
     }));
   }
-  return end.dump();
+  return Json::parse(absl::StrReplaceAll(end.dump(), names)).dump();  // Sorts the files again.
 }
 
 Result<> make_story_change(Testbed& bed, const Json& change) {

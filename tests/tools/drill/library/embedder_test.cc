@@ -34,6 +34,26 @@ struct Payer : Controller<Bill, bool, int> {
   Path ledger;
 };
 
+struct Tag {
+  static Kind kind() { return {.group = "example.com", .name = "Tag"}; }
+  using Spec = Bill::Spec;
+};
+
+// A correct one, whose files are named for their owners' uids.
+struct Tagger : Controller<Tag, bool, std::string> {
+  explicit Tagger(Path where) : Controller("tagger"), world(std::move(where)) {}
+  Result<bool> measure(const Resource<Tag>& tag, Context& /*context*/) override {
+    return Files().exists(world / tag.metadata.uid);
+  }
+  void plan(const Resource<Tag>& tag, const bool& exists, Plan& plan) const override {
+    if (!exists) plan.act("Tag", tag.metadata.uid);
+  }
+  Result<> actuate(const std::string& uid, Context& /*context*/) override {
+    return Files().replace(world / uid, "made for " + uid);
+  }
+  Path world;
+};
+
 }  // namespace
 }  // namespace keelson::controllers
 
@@ -45,7 +65,8 @@ using testing::HasSubstr;
 Registry embedders_registry() {
   Registry registry = standard_registry();
   registry.controllers = [](const Path& world) -> controllers::Controllers {
-    return {std::make_shared<controllers::Payer>(world)};
+    return {std::make_shared<controllers::Payer>(world),
+            std::make_shared<controllers::Tagger>(world)};
   };
   registry.steps["note"] = {"text", [](Arguments& arguments) -> Step {
                               return [text = arguments.text("text")](Drill& drill) {
@@ -89,6 +110,15 @@ TEST(Embedder, a_crash_at_every_moment_finds_the_step_that_is_not_safe_to_repeat
       failures_of(fmt::format("steps: [everyMoment: {{changes: [objects: {}]}}]", bill));
   EXPECT_THAT(failures, HasSubstr("after 'Pay'"));
   EXPECT_THAT(failures, HasSubstr("paid;paid;"));
+}
+
+TEST(Embedder, work_that_is_tagged_with_uids_ends_the_same_in_every_play) {
+  std::string changes;
+  for (const char* name : {"a", "b", "c"}) {
+    changes += fmt::format(
+        "objects: {{apiVersion: example.com/v1, kind: Tag, metadata: {{name: {}}}}}, ", name);
+  }
+  EXPECT_EQ(failures_of(fmt::format("steps: [everyMoment: {{changes: [{}]}}]", changes)), "");
 }
 
 TEST(Embedder, its_controller_runs_in_the_real_server) {
