@@ -240,8 +240,12 @@ class Hub final : public WatchHub {
     if (!keys.is_single() && !keys.is_unbounded() && keys.key >= keys.end) {
       return fail(Code::invalid_argument, "the range to watch is empty");
     }
-    if (spec.start.value < 0)
-      return fail(Code::invalid_argument, "a watch cannot start below zero");
+    if (spec.start.value < 0) {
+      return fail(
+          Code::invalid_argument,
+          "a watch cannot start at revision {}: give a revision above zero, or zero for now",
+          spec.start);
+    }
     if (!wake) wake = [] {};
     return std::make_unique<Cursor>(shared_, spec, std::move(wake));
   }

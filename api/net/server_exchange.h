@@ -59,7 +59,6 @@ class ServerExchange final : public Exchange, public std::enable_shared_from_thi
   void end_body();
   // After a protocol switch, what follows the request counts as its body.
   void reopen_body();
-  [[nodiscard]] bool body_ended() const { return body_ended_; }
   // Body that has arrived but that the sink has not been given.
   [[nodiscard]] std::size_t undelivered_bytes() const { return undelivered_.size(); }
   [[nodiscard]] std::size_t held_body_bytes() const;

@@ -2,9 +2,9 @@
 
 #include <absl/strings/escaping.h>
 
-#include <boost/locale/utf.hpp>
 #include <nlohmann/json.hpp>
 
+#include "api/cel/text.h"
 #include "api/resource/keys.h"
 
 namespace keelson::recovery {
@@ -13,19 +13,10 @@ namespace {
 constexpr std::string_view secret_mark = "/secrets/";
 static_assert(resource::keys::secrets.ends_with(secret_mark));
 
-bool is_utf8(std::string_view bytes) {
-  namespace utf = boost::locale::utf;
-  for (const auto* next = bytes.begin(); next != bytes.end();) {
-    const utf::code_point letter = utf::utf_traits<char>::decode(next, bytes.end());
-    if (letter == utf::illegal || letter == utf::incomplete) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 void put_bytes(Line& line, const std::string& name, const std::string& bytes) {
-  if (is_utf8(bytes)) {
+  if (cel::is_utf8(bytes)) {
     line[name] = bytes;
   } else {
     line[name + "_base64"] = absl::Base64Escape(bytes);

@@ -1,5 +1,6 @@
 #include "api/resource/columns.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
@@ -44,6 +45,34 @@ Json cell_of_type(std::string_view type, const Json& value, WallTime now) {
                     (type == "number" && value.is_number()) ||
                     (type == "boolean" && value.is_boolean());
   return fits ? value : Json();
+}
+
+Json last_seen(const Json& event, WallTime now) {
+  for (const Json* time :
+       {&member(event, "series", "lastObservedTime"), &member(event, "lastTimestamp"),
+        &member(event, "firstTimestamp"), &member(event, "eventTime")}) {
+    if (!time->is_null()) return age_of(*time, now);
+  }
+  return "<unknown>";
+}
+
+Json event_subject(const Json& event, WallTime) {
+  const Json& subject = member(event, "involvedObject");
+  return fmt::format("{}/{}", absl::AsciiStrToLower(std::string(text_of(member(subject, "kind")))),
+                     text_of(member(subject, "name")));
+}
+
+template <typename... Names>
+Column text_column(const char* title, int priority, Names... path) {
+  return {title, "string",
+          [=](const Json& object, WallTime) { return Json(text_of(member(object, path...))); },
+          priority};
+}
+
+Column data_column() {
+  return {"Data", "integer", [](const Json& object, WallTime) {
+            return Json(member(object, "data").size() + member(object, "binaryData").size());
+          }};
 }
 
 }  // namespace
@@ -94,6 +123,26 @@ Column declared_column(const Json& declaration, schema::JsonPath path) {
           .priority = declaration.value("priority", 0),
           .format = std::string(text_of(member(declaration, "format"))),
           .description = std::string(text_of(member(declaration, "description")))};
+}
+
+std::vector<Column> config_map_columns() { return {name_column(), data_column(), age_column()}; }
+
+std::vector<Column> secret_columns() {
+  return {name_column(), text_column("Type", 0, "type"), data_column(), age_column()};
+}
+
+std::vector<Column> event_columns() {
+  Column name = name_column();
+  name.priority = 1;
+  return {{"Last Seen", "string", last_seen},
+          text_column("Type", 0, "type"),
+          text_column("Reason", 0, "reason"),
+          {"Object", "string", event_subject},
+          text_column("Source", 1, "source", "component"),
+          text_column("Message", 0, "message"),
+          {"Count", "integer",
+           [](const Json& event, WallTime) { return Json(event.value("count", 1)); }, 1},
+          name};
 }
 
 }  // namespace keelson::resource

@@ -10,6 +10,9 @@ namespace keelson::resource {
 
 [[nodiscard]] Column name_column();
 [[nodiscard]] Column age_column();
+[[nodiscard]] std::vector<Column> config_map_columns();
+[[nodiscard]] std::vector<Column> secret_columns();
+[[nodiscard]] std::vector<Column> event_columns();
 // From an entry of `additionalPrinterColumns`.
 [[nodiscard]] Column declared_column(const Json& declaration, schema::JsonPath path);
 

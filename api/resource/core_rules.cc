@@ -232,21 +232,6 @@ Causes validate_event(const Json& object, const Json*) {
   return {schema::invalid("involvedObject.namespace", about, "does not match event.namespace")};
 }
 
-Json last_seen(const Json& event, WallTime now) {
-  for (const Json* time :
-       {&member(event, "series", "lastObservedTime"), &member(event, "lastTimestamp"),
-        &member(event, "firstTimestamp"), &member(event, "eventTime")}) {
-    if (!time->is_null()) return age_of(*time, now);
-  }
-  return "<unknown>";
-}
-
-Json event_subject(const Json& event, WallTime) {
-  const Json& subject = member(event, "involvedObject");
-  return fmt::format("{}/{}", absl::AsciiStrToLower(std::string(text_of(member(subject, "kind")))),
-                     text_of(member(subject, "name")));
-}
-
 // Lease.
 
 Causes validate_lease(const Json& object, const Json*) {
@@ -259,41 +244,6 @@ Causes validate_lease(const Json& object, const Json*) {
   check("leaseDurationSeconds", 1, "must be greater than 0");
   check("leaseTransitions", 0, "must be greater than or equal to 0");
   return causes;
-}
-
-// Columns.
-
-template <typename... Names>
-Column text_column(const char* title, int priority, Names... path) {
-  return {title, "string",
-          [=](const Json& object, WallTime) { return Json(text_of(member(object, path...))); },
-          priority};
-}
-
-Column data_column() {
-  return {"Data", "integer", [](const Json& object, WallTime) {
-            return Json(member(object, "data").size() + member(object, "binaryData").size());
-          }};
-}
-
-std::vector<Column> config_map_columns() { return {name_column(), data_column(), age_column()}; }
-
-std::vector<Column> secret_columns() {
-  return {name_column(), text_column("Type", 0, "type"), data_column(), age_column()};
-}
-
-std::vector<Column> event_columns() {
-  Column name = name_column();
-  name.priority = 1;
-  return {{"Last Seen", "string", last_seen},
-          text_column("Type", 0, "type"),
-          text_column("Reason", 0, "reason"),
-          {"Object", "string", event_subject},
-          text_column("Source", 1, "source", "component"),
-          text_column("Message", 0, "message"),
-          {"Count", "integer",
-           [](const Json& event, WallTime) { return Json(event.value("count", 1)); }, 1},
-          name};
 }
 
 constexpr Rules custom_rules;

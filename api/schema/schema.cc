@@ -30,8 +30,6 @@ std::vector<std::string> Schema::prune(Json& object) const {
 
 bool Schema::apply_defaults(Json& object) const { return default_value(*root_, object); }
 
-bool Schema::has_defaults() const { return root_->holds_defaults; }
-
 Causes Schema::validate(const Json& object, const Json* old) const {
   Causes causes;
   check_values(*root_, object, old, {}, causes);

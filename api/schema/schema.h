@@ -28,7 +28,6 @@ class Schema {
 
   // Fills in absent fields. Returns whether it changed anything.
   bool apply_defaults(Json& object) const;
-  [[nodiscard]] bool has_defaults() const;
 
   // Checks a pruned and defaulted object. In an update, `old` is the stored object: transition
   // rules run, and faults in values that did not change are forgiven (ratcheting).

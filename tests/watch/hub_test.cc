@@ -205,5 +205,13 @@ TEST_F(Watch, watchers_of_every_pace_get_the_whole_history_under_concurrent_writ
   EXPECT_EQ(hub->status().watchers + hub->status().buffered_bytes, 0);
 }
 
+TEST_F(Watch, a_start_below_zero_is_refused_with_what_to_do) {
+  open();
+  const auto negative = hub->watch({.keys = {.key = "a"}, .start = {-3}}, {});
+  ASSERT_FALSE(negative);
+  EXPECT_EQ(negative.error().message,
+            "a watch cannot start at revision -3: give a revision above zero, or zero for now");
+}
+
 }  // namespace
 }  // namespace keelson::test

@@ -38,7 +38,6 @@ TEST(Schema, defaults_say_whether_they_changed_anything) {
   Json object = Json::object();
   EXPECT_TRUE(schema.apply_defaults(object));
   EXPECT_FALSE(schema.apply_defaults(object));
-  EXPECT_FALSE(with_spec(R"({"type":"integer"})").has_defaults());
 }
 
 TEST(Schema, bounds_are_exact_for_64_bit_integers) {
