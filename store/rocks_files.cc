@@ -111,6 +111,41 @@ class RocksWritableFile final : public rocksdb::FSWritableFile {
   uint64_t synced_ = 0;
 };
 
+// RocksDB appends to its manifest, and refuses to open if the last edit is torn. So each sync
+// replaces the whole file instead.
+class RocksManifest final : public rocksdb::FSWritableFile {
+ public:
+  RocksManifest(Files files, std::shared_ptr<WriteGate> gate, Path path)
+      : files_(std::move(files)), gate_(std::move(gate)), path_(std::move(path)) {}
+
+  using FSWritableFile::Append;
+  IOStatus Append(const Slice& data, const IOOptions&, IODebugContext*) override {
+    bytes_ += data.ToStringView();
+    return IOStatus::OK();
+  }
+
+  IOStatus Sync(const IOOptions&, IODebugContext*) override {
+    return to_status(gate_->pass([&]() -> Result<> {
+      const Path next = path_.parent_path() / "NEXT-MANIFEST";  // One name, so crashes leave one.
+      KEELSON_LET(file, files_.create(next));
+      KEELSON_TRY(file->append(bytes_));
+      KEELSON_TRY(file->sync());
+      KEELSON_TRY(files_.rename(next, path_));
+      return files_.sync_directory(path_.parent_path());
+    }));
+  }
+
+  IOStatus Flush(const IOOptions&, IODebugContext*) override { return IOStatus::OK(); }
+  IOStatus Close(const IOOptions&, IODebugContext*) override { return IOStatus::OK(); }
+  uint64_t GetFileSize(const IOOptions&, IODebugContext*) override { return bytes_.size(); }
+
+ private:
+  Files files_;
+  std::shared_ptr<WriteGate> gate_;
+  Path path_;
+  std::string bytes_;
+};
+
 class RocksDirectory final : public rocksdb::FSDirectory {
  public:
   RocksDirectory(Files files, std::shared_ptr<WriteGate> gate, Path path)
@@ -153,6 +188,10 @@ class RocksFiles final : public rocksdb::FileSystem {
   IOStatus NewWritableFile(FileName name, const FileOptions&,
                            std::unique_ptr<rocksdb::FSWritableFile>* out,
                            IODebugContext*) override {
+    if (Path(name).filename().string().starts_with("MANIFEST-")) {
+      *out = std::make_unique<RocksManifest>(files_, gate_, name);
+      return IOStatus::OK();
+    }
     return writable(name, gate_->pass([&] { return files_.create(name); }), *out);
   }
   IOStatus ReopenWritableFile(FileName name, const FileOptions&,

@@ -55,7 +55,7 @@ rocksdb::Options rocks_options(const DatabaseOptions& options) {
   rocks.target_file_size_base = table_file_bytes;
   rocks.max_bytes_for_level_base = 4 * table_file_bytes;
   rocks.max_compaction_bytes = 4 * table_file_bytes;
-  rocks.max_manifest_file_size = uint64_t{4} << 20;
+  rocks.max_manifest_file_size = uint64_t{64} << 10;  // Each edit writes all of it.
   rocks.compaction_readahead_size = size_t{1} << 20;
   rocks.level_compaction_dynamic_level_bytes = false;  // The default differs between versions.
   // With the other tables in files of their own, files of new events overlap none, and are moved

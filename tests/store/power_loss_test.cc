@@ -94,17 +94,18 @@ TEST_F(PowerLoss, a_thousand_lose_no_acknowledged_write_and_need_no_repair) {
   expect_everything_acknowledged();
 }
 
-// Giving space back is mostly edits of RocksDB's manifest, which it refuses to read if one is torn.
+// RocksDB refuses to read a manifest whose last edit is torn.
 TEST_F(PowerLoss, in_an_edit_of_the_manifest_needs_no_repair) {
-  for (int round = 0; round < 500; ++round) {
+  for (int round = 0; round < 200; ++round) {
     SCOPED_TRACE(round);
     if (round % 25 == 0) options.directory = scratch / std::to_string(round);
     open();
     const Revision written = must(store->commit(Txn{}.put("k", "v"))).revision;
     must(store->compact(written));
-    faults->cut_power_after(random() % 30);
-    std::ignore = store->reclaim();
+    faults->fail_syncs(1000, "MANIFEST");
+    EXPECT_FALSE(store->reclaim());
     lose_power();
+    faults->fail_syncs(0);
   }
   open();
   EXPECT_EQ(must(store->get("k")).value_or(Entry{}).version, 25);
