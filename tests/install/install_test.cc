@@ -72,9 +72,9 @@ TEST(Fetched, would_build_the_libraries_and_no_test_benchmark_or_binary) {
       {{"cmake", "-S", source_dir() / "examples/appliance", "-B", build.path(), "-GNinja",
         "-DKEELSON_GIT=unused", "-DFETCHCONTENT_SOURCE_DIR_KEELSON=" + source_dir().string()}});
   const std::string plan = run_ok({{"ninja", "-C", build.path(), "-t", "inputs", "all"}});
-  EXPECT_THAT(plan, HasSubstr("control_plane.cc"));
-  for (const char* unwanted : {"/tests/", "/bench/", "/tools/cli/main.cc"}) {
-    EXPECT_EQ(plan.find(source_dir().string() + unwanted), std::string::npos) << unwanted;
+  EXPECT_THAT(plan, HasSubstr("keelson_controllers_plane"));
+  for (const char* unwanted : {"/tests/", "/bench/", "/keelson.dir/"}) {
+    EXPECT_EQ(plan.find(unwanted), std::string::npos) << unwanted;
   }
 }
 
