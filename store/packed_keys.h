@@ -1,6 +1,7 @@
 // store/packed_keys.h: a few sorted keys in one block of memory, with their common prefix kept
 // once.
 #pragma once
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>

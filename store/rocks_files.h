@@ -4,6 +4,7 @@
 #include <rocksdb/env.h>
 
 #include <atomic>
+#include <mutex>
 #include <shared_mutex>
 
 #include "store/files.h"
