@@ -36,6 +36,16 @@ TEST(Status, names_what_is_not_converging_until_it_is_put_right) {
   EXPECT_EQ(run(plane.keelson({"status"})).code, 1);
 }
 
+TEST(Status, a_program_that_runs_and_is_never_ready_needs_attention) {
+  const Plane plane;
+  plane.apply(R"({apiVersion: keelson.dev/v1, kind: Process, metadata: {name: deaf}, spec: {
+                  command: [sleep, "600"], readinessProbe: {exec: {command: ["false"]}}}})");
+  const json status = status_of(plane);
+  EXPECT_EQ(status["problems"], json::array());
+  EXPECT_EQ(status["notConverged"][0]["name"], "deaf");
+  EXPECT_EQ(status["healthy"], false);
+}
+
 TEST(Status, a_process_that_has_only_been_placed_is_not_ready) {
   const resource::KindInfo process{.has_status = true};
   EXPECT_EQ(cli::readiness_of(process, {{"status", {{"node", "a"}, {"phase", "Pending"}}}}).state,
