@@ -1,6 +1,5 @@
 #include "tools/daemon/daemon.h"
 
-#include <dlfcn.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -12,6 +11,8 @@
 #include <cstring>
 #include <map>
 #include <system_error>
+
+#include "tools/daemon/allocator.h"
 
 namespace keelson::cli {
 namespace {
@@ -46,7 +47,8 @@ StopSignals::StopSignals() {
 void StopSignals::serve_until_stopped() const {
   notify_systemd("READY=1");
   int signal = 0;
-  sigwait(&signals_, &signal);
+  const timespec pause{.tv_sec = 1};
+  while ((signal = sigtimedwait(&signals_, nullptr, &pause)) < 0) give_back_memory();
   spdlog::info("stopping on SIG{}", sigabbrev_np(signal));
   notify_systemd("STOPPING=1");
   pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
@@ -71,13 +73,6 @@ void raise_open_file_limit() {
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-void limit_allocator_caches(size_t bytes) {
-  using Setter = int (*)(const char*, size_t);
-  if (void* set = ::dlsym(RTLD_DEFAULT, "MallocExtension_SetNumericProperty")) {
-    reinterpret_cast<Setter>(set)("tcmalloc.max_total_thread_cache_bytes", bytes);
-  }
 }
 
 }  // namespace keelson::cli

@@ -24,7 +24,4 @@ class StopSignals {
 // Each connection takes a descriptor, and the usual soft limit is only 1024.
 void raise_open_file_limit();
 
-// Bounds the freed memory that tcmalloc keeps for its threads, if the program runs on it.
-void limit_allocator_caches(size_t bytes);
-
 }  // namespace keelson::cli

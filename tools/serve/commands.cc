@@ -10,6 +10,7 @@
 
 #include "controllers/plane/control_plane.h"
 #include "tools/client/flags.h"
+#include "tools/daemon/allocator.h"
 #include "tools/daemon/daemon.h"
 #include "tools/node/flags.h"
 #include "tools/serve/serve.h"
@@ -28,7 +29,7 @@ struct ServeFlags {
 
 Result<int> serve(const ServeFlags& flags) {
   KEELSON_TRY(set_log_level(flags.log_level));
-  if (flags.plane.memory_budget != 0) limit_allocator_caches(flags.plane.memory_budget / 32);
+  fit_allocator_to_budget(flags.plane.memory_budget);
   const StopSignals signals;
   KEELSON_LET(plane, ControlPlane::open(flags.plane));
   const std::string directory = flags.plane.data_dir.string();

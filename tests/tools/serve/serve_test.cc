@@ -35,6 +35,28 @@ TEST(Serve, keeps_its_files_to_its_owner) {
   }
 }
 
+TEST(Serve, gives_back_the_memory_of_a_large_request) {
+  Plane plane({"--memory-budget", "64MiB"});
+  const auto client = plane.client();
+  const resource::Type& type = resource::types::config_maps();
+  Revision full;
+  for (int number = 0; number < 120; ++number) {
+    full = resource::resource_version_of(must(client->create(
+        type, {{"metadata", {{"name", fmt::format("m{}", number)}, {"namespace", "default"}}},
+               {"data", {{"k", std::string(1'000'000, 'x')}}}})));
+  }
+  for (int number = 0; number < 120; ++number) {
+    must(client->remove({type, "default", fmt::format("m{}", number)}));
+  }
+  run_ok(plane.keelson({"rewind", "--to", std::to_string(full.value), "--dry-run"}));
+  const auto kibibytes = [&](const std::string& label) {
+    const std::string status = read_file(fmt::format("/proc/{}/status", plane.child().pid()));
+    return std::stoll(status.substr(status.find(label) + label.size()));
+  };
+  ASSERT_GT(kibibytes("VmHWM:"), 120'000);
+  EXPECT_TRUE(eventually([&] { return kibibytes("RssAnon:") < 60'000; })) << kibibytes("RssAnon:");
+}
+
 TEST(Serve, old_credentials_reach_old_objects_after_a_kill) {
   Plane plane;
   plane.apply(settings);
