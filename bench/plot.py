@@ -39,7 +39,7 @@ def draw_ratios(rows: Entries) -> Figure:
 
 
 def draw_curves(points: Entries) -> Figure:
-    """One panel for each quantity. Those against time are linear, and the rest logarithmic."""
+    """One panel for each quantity. An axis with a wide range is logarithmic."""
     panels: dict[tuple[str, str], Curves] = defaultdict(lambda: defaultdict(list))
     for point in points:
         panels[point["panel"], point["x_name"]][point["curve"]].append((point["x"], point["y"]))
@@ -52,10 +52,13 @@ def draw_curves(points: Entries) -> Figure:
             dashed = name.endswith(("p50", "a second", "versions"))
             axes.plot(*zip(*curve), label=name, marker=".", linestyle="--" if dashed else "-",
                       color=KEELSON if name.startswith("Keelson") else PEER)
-        if x_name == "minutes":
-            axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
+        heights = [y for curve in curves.values() for _, y in curve]
+        if max(heights) > 30 * min(heights):
+            axes.set_yscale("log")
         else:
-            axes.loglog()
+            axes.set_ylim(0, 1.15 * max(heights))
+        if x_name != "minutes":
+            axes.set_xscale("log")
             axes.legend(fontsize=6)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PLAIN)
