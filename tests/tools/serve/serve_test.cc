@@ -41,12 +41,12 @@ TEST(Serve, gives_back_the_memory_of_a_large_request) {
   const resource::Type& type = resource::types::config_maps();
   Revision full;
   for (int number = 0; number < 120; ++number) {
-    full = resource::resource_version_of(must(client->create(
-        type, {{"metadata", {{"name", fmt::format("m{}", number)}, {"namespace", "default"}}},
-               {"data", {{"k", std::string(1'000'000, 'x')}}}})));
+    resource::Json map = {{"data", {{"k", std::string(1'000'000, 'x')}}}};
+    map["metadata"] = {{"name", fmt::format("m{}", number)}, {"namespace", "default"}};
+    full = resource::resource_version_of(client->create(type, std::move(map)).value());
   }
   for (int number = 0; number < 120; ++number) {
-    must(client->remove({type, "default", fmt::format("m{}", number)}));
+    ASSERT_TRUE(client->remove({type, "default", fmt::format("m{}", number)}));
   }
   run_ok(plane.keelson({"rewind", "--to", std::to_string(full.value), "--dry-run"}));
   const auto kibibytes = [&](const std::string& label) {
