@@ -60,7 +60,7 @@ struct WatchOptions {
   // called once the watch is destroyed. Call next() until it gives nothing, then wait for this.
   std::function<void()> on_ready = {};
   bool metadata_only = false;  // as for a list
-  // If false, `metadata.managedFields` may be left out, which in process halves an event's cost.
+  // If false, `metadata.managedFields` may be left out, which in process saves parsing it.
   bool needs_managed_fields = true;
 };
 

@@ -70,7 +70,8 @@ Reply<std::vector<Entry>> Scan::next() {
   for (Entry& entry : part.entries) {
     --keys_left;
     rest_.key.assign(entry.key).push_back('\0');
-    if (entry.value.empty() || !filter_.matches(entry)) continue;
+    const bool was_left_unread = labels_ != nullptr && entry.value.empty();
+    if (was_left_unread || !filter_.matches(entry)) continue;
     selected.push_back(std::move(entry));
     if (--room_ == 0) break;
   }

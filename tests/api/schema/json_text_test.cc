@@ -5,6 +5,7 @@
 #include <random>
 
 #include "api/schema/node.h"
+#include "tests/support/check.h"
 
 namespace keelson::schema {
 namespace {
@@ -34,7 +35,7 @@ Json random_value(std::mt19937_64& random, int depth) {
 }
 
 TEST(JsonText, agrees_with_the_library_in_both_directions) {
-  std::mt19937_64 random(7);
+  std::mt19937_64 random(test::seed());
   for (int round = 0; round < 2000; ++round) {
     const Json value = random_value(random, 4);
     ASSERT_EQ(to_text(value), value.dump());
